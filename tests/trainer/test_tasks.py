@@ -93,6 +93,24 @@ def test_an_accent_may_be_spelled_either_way_and_the_kind_in_any_case(load, tmp_
     assert names(task.target) == ["Zo\u00eb"]
 
 
+@pytest.mark.parametrize(
+    ("adapted", "tested", "apart"),
+    [("", "1", False), ("drive", "2", False), ("FAN", "fan", False), ("fan", "2", True)],
+)
+def test_a_channel_is_the_same_however_it_is_named(load, tmp_path, adapted, tested, apart):
+    (tmp_path / "two.csv").write_text("fan,drive\n" + "0.1,0.2\n0.3,-0.1\n-0.2,0.4\n" * 50)
+    rows = [f"{row},," for row in MANIFEST.splitlines()[1:]]
+    rows += [f"two.csv,E,,4,8000,g,{adapted}", f"two.csv,F,,5,8000,g,{tested}"]
+    header = "file,bearing,label,condition,rate_hz,unit,channel"
+    (tmp_path / "manifest.csv").write_text("\n".join([header, *rows]))
+    text = OWN.replace("= 3", "= 4") + "test.condition = 5"
+    if apart:
+        assert names(load(text).test) == ["F"]
+    else:
+        with pytest.raises(InputError, match="both `target` and `test`"):
+            load(text)
+
+
 def test_a_task_may_span_datasets(load, data):
     text = 'kind = "detector"\nsource = [{dataset = "femto", condition = 3}, {dataset = "ims"}]\n'
     task = load(text + 'target.file = "a.wav"', data)

@@ -181,16 +181,25 @@ def _known_classes(spec: TaskSpec, source: tuple[Clip, ...]) -> tuple[str, ...]:
 def _require_apart(
     spec: TaskSpec, role: str, clips: Iterable[Clip], scored_role: str, scored: Iterable[Clip]
 ) -> None:
-    def signal_of(clip: Clip) -> tuple[Path, str | None]:
-        return clip.entry.path.resolve(), clip.entry.channel
-
-    trained = {signal_of(clip) for clip in clips}
+    trained: dict[Path, list[Clip]] = {}
+    for clip in clips:
+        trained.setdefault(clip.entry.path.resolve(), []).append(clip)
     for clip in scored:
-        if signal_of(clip) in trained:
+        if any(_share_a_channel(clip, twin) for twin in trained.get(clip.entry.path.resolve(), ())):
             raise InputError(
                 f"Task {spec.name}: {clip.entry.path} is in both `{role}` and `{scored_role}`, so "
                 "its score would mean nothing.\nSeparate them by `condition`, `bearing` or `file`."
             )
+
+
+def _share_a_channel(first: Clip, second: Clip) -> bool:
+    """Of one file, whose channels go by number, by name, or all together by a blank."""
+
+    def channels(clip: Clip) -> set[tuple[int, str]]:
+        recording = clip.open()
+        return {(index, recording.contents.channels[index].name) for index in recording.indices}
+
+    return first.entry.channel == second.entry.channel or bool(channels(first) & channels(second))
 
 
 def _require_reachable(rate_hz: float, clips: tuple[Clip, ...]) -> None:
