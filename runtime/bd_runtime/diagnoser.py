@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bd_bridge.stream import Signal
+from bd_bridge.stream import Descriptor, Signal
 from bd_runtime.bundle import Array, Bundle
 from bd_runtime.features.fingerprint import Fingerprint
 from bd_runtime.features.spectrum import Spectrum
@@ -48,6 +48,17 @@ class Diagnoser:
         """Refuse a signal that lacks frequencies which the model looks at."""
         self._bundle.require_rate(rate_hz, self.features.rate_hz)
 
+    def why_mute(self, descriptor: Descriptor) -> str | None:
+        """Why this sensor can never get an answer, and what to do; None if it can."""
+        needed = self._length(descriptor.rate_hz)
+        if not 0 < descriptor.burst_samples < needed:
+            return None
+        return (
+            f"The diagnoser cannot name a fault: it needs {needed} samples ({self.window_s:.2g} s) "
+            f"without a gap, and the bursts have {descriptor.burst_samples}. Lengthen the bursts, "
+            "or train it on recordings with bursts like these."
+        )
+
     def classify(
         self, samples: Signal, rate_hz: float, rpm: float | None, max_windows: int = MAX_WINDOWS
     ) -> ModelFinding | None:
@@ -74,10 +85,14 @@ class Diagnoser:
             for index, row in enumerate(scores.tolist())
         ]
 
+    def _length(self, rate_hz: float) -> int:
+        """Of a window, in samples at the signal's rate."""
+        return math.ceil(self.features.window_samples * rate_hz / self.features.rate_hz)
+
     def _windows(self, samples: Signal, rate_hz: float, most: int) -> Array | None:
         """Spread evenly over the signal, of which only they are resampled."""
         size, model_hz = self.features.window_samples, self.features.rate_hz
-        length = math.ceil(size * rate_hz / model_hz)
+        length = self._length(rate_hz)
         count = min(most, samples.shape[1] // length)
         if not count:
             return None

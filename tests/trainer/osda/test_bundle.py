@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bd_bridge.stream import Descriptor
 from bd_runtime.diagnoser import MAX_WINDOWS, Diagnoser
 from bd_runtime.diagnosis.recording import diagnose
 from bd_runtime.errors import InputError
@@ -82,6 +83,13 @@ def test_any_rate_and_length_gives_the_windows_that_fit(diagnoser, rate_hz, samp
     found = diagnoser.classify(np.zeros((axes, samples), np.float32), rate_hz, None)
     fitting = samples / rate_hz / diagnoser.window_s
     assert fitting - 1.01 < (found.windows if found else 0) <= fitting + 1e-9
+
+
+@pytest.mark.parametrize(("burst", "mute"), [(0, False), (8_738, True), (8_739, False)])
+def test_bursts_too_short_for_an_answer_are_explained(diagnoser, burst, mute):
+    why = diagnoser.why_mute(Descriptor(rate_hz=25_600, burst_samples=burst))
+    found = diagnoser.classify(np.zeros((1, burst or 12_800), np.float32), 25_600, None)
+    assert (found is None, "needs 8739 samples" in (why or "")) == (mute, mute)
 
 
 def test_too_little_bandwidth_is_refused(diagnoser, signals):
