@@ -1,7 +1,7 @@
 """What a time column says: the sample period, and where samples are missing.
 
-Stamps jitter, are rounded, or come in batches. All of that is made up for a little later, whereas
-after a gap every stamp stays late. That is how the two are told apart.
+Stamps jitter, are rounded, come in batches or wait for a busy host. All of that is made up for
+later, whereas after a gap every stamp stays late. That is how the two are told apart.
 """
 
 import itertools
@@ -18,6 +18,8 @@ from bd_runtime.recordings.contents import Chunk, Values
 Stamps = NDArray[np.float64]
 
 _MIN_WINDOW = 16
+_CATCH_UP = 16
+"""A host that stalled has this many times as long to work off its backlog."""
 _MIN_RUN = 256
 """Shorter runs between long pauses are a host's batches, not a sensor's bursts."""
 _RESTART_STEPS = 64
@@ -26,6 +28,7 @@ _WRAPS = (16, 256, 86_400, 2**32)
 """Where a packet number, the time of day or a microcontroller's clock goes round."""
 _DRIFT_SAMPLES, _MAX_DRIFT = 512, 0.1
 _MAX_TOTALS = 4
+_MAX_REFITS = 8
 _MAX_ROUNDING = 5e-4
 
 
@@ -62,11 +65,18 @@ def fit_clock(stamps: Stamps) -> Clock | None:
     if len(gaps) > max(2, len(steps) / _MIN_RUN) and steps[gaps].sum() > steps.sum() / 2:
         period = _mean_step(steps)
         gaps, _ = _find_gaps(stamps, period, tolerance * period)
-    runs = np.split(stamps, gaps + 1)
-    within = np.concatenate([_whole_steps(np.diff(run), period) for run in runs])
-    if not within.sum() > 0:
-        return None
-    period, roughness = float(within.mean()), float(np.ptp(within))
+    # A stall that is taken for a gap leaves its hurried steps behind, and the period too short.
+    for _ in range(_MAX_REFITS):
+        runs = np.split(stamps, gaps + 1)
+        within = np.concatenate([_whole_steps(np.diff(run), period) for run in runs])
+        if not within.sum() > 0:
+            return None
+        period = float(within.mean())
+        remaining, _ = _find_gaps(stamps, period, tolerance * period)
+        if len(remaining) >= len(gaps):
+            break
+        gaps = remaining
+    roughness = float(np.ptp(within))
     uncertainty = roughness * math.sqrt(len(gaps) + 1) / float(within.sum()) + 1e-7
     return Clock(period, uncertainty, tolerance * period, roughness, *_bursts(stamps, gaps, period))
 
@@ -179,17 +189,24 @@ def _find_gaps(
         return suspects, lost
     advance = np.where(restarts, period, steps) / period
     lateness = np.concatenate([[0.0], np.cumsum(advance - 1), [0.0]])
-    late = _lasting_rise(lateness, suspects, np.maximum(_MIN_WINDOW, 2 * lost))
+    late = _lasting_rise(lateness, suspects, np.maximum(_MIN_WINDOW, 2 * lost), _CATCH_UP * lost)
     lasting = (late > np.maximum(0.5, lost / 4)) | restarts[suspects]
     back = (steps[suspects] < 0) & ~restarts[suspects]
     if back.any():  # rows that were saved twice leave every later stamp early
-        lasting[back] = _lasting_rise(-lateness, suspects[back], 4 * _RESTART_STEPS) > 1
+        lasting[back] = (
+            _lasting_rise(-lateness, suspects[back], 4 * _RESTART_STEPS, 4 * _RESTART_STEPS) > 1
+        )
     return suspects[lasting], lost[lasting]
 
 
-def _lasting_rise(level: Stamps, at: NDArray[np.intp], window: NDArray[np.int64] | int) -> Stamps:
+def _lasting_rise(
+    level: Stamps,
+    at: NDArray[np.intp],
+    before: NDArray[np.int64] | int,
+    after: NDArray[np.int64] | int,
+) -> Stamps:
     """How far all of the window after each index lies above all of the window before it."""
-    begins, ends = np.maximum(at + 1 - window, 0), np.minimum(at + 1 + window, len(level) - 1)
+    begins, ends = np.maximum(at + 1 - before, 0), np.minimum(at + 1 + after, len(level) - 1)
     highest = np.maximum.reduceat(level, np.stack([begins, at + 1], 1).ravel())[::2]
     lowest = np.minimum.reduceat(level, np.stack([at + 1, ends], 1).ravel())[::2]
     return np.subtract(lowest, highest, dtype=np.float64)

@@ -7,6 +7,13 @@ from bd_runtime.recordings.timing import fit_clock, split_at_gaps
 COUNT = np.arange(20_000)
 NOISE = np.random.default_rng(1).uniform(-1, 1, len(COUNT))
 
+
+def as_a_host_reads(speed, stalls):
+    """A 1 kHz sensor's lines, read at `speed` times that, and held up so many periods at these."""
+    work = np.cumsum(np.bincount([*stalls], [*stalls.values()], len(COUNT)) + 1 / speed)
+    return (work + np.maximum.accumulate(np.maximum(0, COUNT - work))) / 1000
+
+
 # name: the true rate, and the stamps that such a logger writes
 LOGGERS = {
     "exact": (25_600, COUNT / 25_600),
@@ -24,6 +31,8 @@ LOGGERS = {
         1000,
         np.where(COUNT % 5000 // 50 == 7, COUNT // 50 * 50 + 50, COUNT) / 1000,
     ),
+    "host catches up slowly": (1000, as_a_host_reads(1.3, {2000: 50, 6000: 300, 15_000: 20})),
+    "host stalls again meanwhile": (1000, as_a_host_reads(2, {900: 700, 1100: 500, 4000: 900})),
 }
 
 
