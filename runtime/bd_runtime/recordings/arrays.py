@@ -1,6 +1,10 @@
 """Files of named arrays: NumPy's, and MATLAB's in both generations."""
 
+import faulthandler
+import math
+import os
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -29,6 +33,7 @@ Variables = dict[str, Any]
 _RATE = re.compile(r"(fs|sr|sf|sampl\w* ?(rate|freq\w*)|rate hz)( hz)?")
 _RPM = re.compile(r"(x \d+ ?|shaft |speed )?rpm")
 _CWRU = re.compile(r"X(\d+)_(DE|FE|BA)_time")
+_RUN = re.compile(r"(run|trial|test|take|rep|record\w*|measurement|segment|snapshot) \d+")
 _UNIT_NAMES = ("unit", "units", "Unit", "Units")
 _REAL = "fiu"
 
@@ -55,11 +60,16 @@ def read_npz(path: Path, chosen: str | None) -> Contents:
 def read_matlab(path: Path, chosen: str | None) -> Contents:
     matlab = import_extra("scipy.io", extra="matlab", job="Reading a MATLAB file")
     require_loadable(path, path.stat().st_size)
-    with path.open("rb") as file:
-        # The file may be compressed, so its size alone does not bound the memory it takes.
-        require_loadable(path, sum(8 * int(np.prod(shape)) for _, shape, _ in matlab.whosmat(file)))
-        loaded = matlab.loadmat(file, simplify_cells=True)
-    variables = dict(_flattened("", {k: v for k, v in loaded.items() if not k.startswith("__")}))
+
+    def load() -> Variables:
+        with path.open("rb") as file:
+            # The file may be compressed, so its size alone does not bound the memory it takes.
+            require_loadable(path, sum(8 * math.prod(s) for _, s, _ in matlab.whosmat(file)))
+            return dict(matlab.loadmat(file, simplify_cells=True))
+
+    if _crashes(load):  # scipy follows a damaged type code into memory that is not its own
+        raise ValueError("the types and sizes of its variables make no sense")
+    variables = dict(_flattened("", {k: v for k, v in load().items() if not k.startswith("__")}))
     return _read_variables(path, "MATLAB", lambda: nullcontext(variables), chosen)
 
 
@@ -87,6 +97,20 @@ def read_hdf5(path: Path, chosen: str | None) -> Contents:
             yield variables
 
     return _read_variables(path, "MATLAB v7.3 (HDF5)", open_variables, chosen)
+
+
+def _crashes(job: Callable[[], object]) -> bool:
+    """Tries it in a copy of this process. An exception is no crash, and is left for the caller."""
+    if not hasattr(os, "fork"):
+        return False
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] != 0
+    try:
+        faulthandler.disable()
+        warnings.simplefilter("ignore")
+        job()
+    finally:
+        os._exit(0)
 
 
 class _Mapped:
@@ -171,7 +195,8 @@ def _vectors(variables: Variables, path: Path) -> list[Vector]:
     for name, array in variables.items():
         if _is_real(array) and array.size > 1:
             try:
-                vectors += vectors_of_matrix(_channel(name, variables), array, path)
+                channel = replace(_channel(name, variables), group=_group(name))
+                vectors += vectors_of_matrix(channel, array, path)
             except InputError as error:
                 refusal = error
     if refusal and not vectors:
@@ -192,6 +217,12 @@ def _channel(name: str, variables: Variables) -> Channel:
     if stated and (own or (known_scale_g(stated) and not is_time)):
         return Channel(name, stated)
     return Channel(name, named_channel(name).unit)
+
+
+def _group(name: str) -> str:
+    """The struct that holds a variable, unless it is a run by itself, as `trial_2` or a cell is."""
+    leaf = name_words(name[len(_struct(name)) :])
+    return name if leaf.isdecimal() or _RUN.fullmatch(leaf) else _struct(name).rstrip(".")
 
 
 def _own_cwru_record(variables: Variables, path: Path) -> Variables:

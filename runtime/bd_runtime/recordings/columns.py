@@ -40,6 +40,7 @@ _AXIS = re.compile(r"^(axis )?[xyz]( axis)?$")
 _MIN_ROWS = 8
 """Fewer values may rise throughout by chance."""
 _MAX_PLAUSIBLE_HZ = 200_000
+_SELDOM = 1 / 32
 
 
 def name_words(name: str) -> str:
@@ -53,6 +54,17 @@ def is_acceleration(channel: Channel) -> bool:
     if channel.unit and not is_raw(channel.unit):
         return known_scale_g(channel.unit) is not None
     return bool(_ACCELERATION.search(name_words(channel.name)))
+
+
+def names_an_axis(name: str) -> bool:
+    """As `x`, `Y axis` or `accel_z` do."""
+    words = name_words(name)
+    return bool(_AXIS.match(_ACCELERATION.sub("", words).strip() or words[-1:]))
+
+
+def seldom_changes(values: Values) -> bool:
+    """As a thermometer's reading does, which is held from row to row."""
+    return bool(np.count_nonzero(np.diff(values)) < _SELDOM * len(values))
 
 
 @np.errstate(invalid="ignore", over="ignore")  # the values are not checked yet
@@ -114,7 +126,9 @@ def _role(channel: Channel, values: Values, columns: int) -> str | None:
     if (_COUNTER.match(words) and _advances(values)) or (columns > 1 and _counts_round(values)):
         return COUNTER
     if columns > 1 and _rises(values):
-        return COUNTER if _whole(values) and not _epoch_unit_s(values) else TIME
+        if _epoch_unit_s(values):
+            return TIME
+        return COUNTER if _whole(values) else OTHER if seldom_changes(values) else TIME
     return OTHER if words in ("t", "id") else None
 
 

@@ -13,6 +13,8 @@ CHUNK_SAMPLES = 1 << 17
 MAX_CHANNELS = 64
 MAX_LOADED_BYTES = 1 << 30
 """For the formats whose libraries can only load a file whole."""
+MAX_MAGNITUDE = 1e12
+"""Far above any count or unit; instruments write such numbers to mean "no reading"."""
 
 NO_NUMBERS = "holds no plain numbers"
 """The one reason for ignoring a column that `--channel` cannot overrule."""
@@ -30,6 +32,8 @@ class Channel:
     unit: str | None = None
     ignored: str | None = None
     """Why this is not a signal of the machine's vibration, such as "time"."""
+    group: str = ""
+    """The run, group or struct that it is filed under."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,7 +37,7 @@ def read_tdms(path: Path, chosen: str | None) -> Contents:
                 raise InputError(f"{path} is cut short in its last segment.\nCopy it again.")
             groups = [group for group in file.groups() if len(group)]
             yield [
-                _tdms_vector(channel, f"{group.name}/" if len(groups) > 1 else "")
+                _tdms_vector(channel, group.name if len(groups) > 1 else "")
                 for group in groups
                 for channel in group.channels()
                 if channel.dtype.kind in "fiuM"
@@ -46,20 +46,20 @@ def read_tdms(path: Path, chosen: str | None) -> Contents:
     return as_measured(read_vectors(path, "TDMS", open_vectors, chosen))
 
 
-def _tdms_vector(channel: Any, prefix: str) -> Vector:
-    name, properties = prefix + channel.name, channel.properties
+def _tdms_vector(channel: Any, group: str) -> Vector:
+    name, properties = f"{group}/{channel.name}" if group else channel.name, channel.properties
     if channel.dtype.kind == "M":
 
         def seconds(part: slice) -> Values:
             return (channel[part] - channel[0]) / np.timedelta64(1, "s")
 
-        return Vector(Channel(name, "s"), len(channel), seconds)
+        return Vector(Channel(name, "s", group=group), len(channel), seconds)
     unit = properties.get("unit_string") or properties.get("NI_UnitDescription")
     period = properties.get("wf_increment", 1)
     # LabVIEW writes an increment of 1 for a waveform that was never given one.
     unit_s = known_scale_s(properties.get("wf_xunit_string") or "s")
     rate_hz = _rate_hz(period * unit_s) if period != 1 and unit_s else None
-    return vector_of(Channel(name, unit or named_channel(name).unit), channel, rate_hz)
+    return vector_of(Channel(name, unit or named_channel(name).unit, group=group), channel, rate_hz)
 
 
 def read_lvm(path: Path, chosen: str | None) -> Contents:

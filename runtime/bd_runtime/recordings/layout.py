@@ -26,6 +26,7 @@ _TIME_OF_DAY = re.compile(
     r"(?i)(?:\S+?[T_]|[^:]*\s)?(?:(\d{1,4}):)?(\d\d?):(\d\d)(?(1)(?:[.,:](\d+))?|[.,](\d+))"
     r"\s*([ap]m)?\s*(?:z|utc|[-+]\d\d:?\d\d)?"
 )
+_WITH_BRACKETS = re.compile(r"[^:=]*[(\[]\D.*[)\]]")
 _SAMPLE_ROWS = 24
 
 
@@ -221,6 +222,12 @@ def _headings(above: Sequence[str], layout: Layout) -> tuple[Channel, ...]:
         units = rows.pop(0)
     elif len(rows) > 2 and _is_units_row(rows[1], layout) and len(set(rows[0])) < len(rows[0]):
         units, rows = rows[1], rows[2:]  # a row of remarks lies between, as in Campbell's TOA5
+    if len(layout.cells) == 1:  # any word passes for a heading, so look for one that says more
+        rows = [
+            row
+            for row in rows[:3]
+            if _WITH_BRACKETS.fullmatch(row[0]) and named_channel(row[0]).unit
+        ] or rows
     names = rows[0] if rows else [""] * len(layout.cells)
     headings = []
     for index, (name, unit) in enumerate(zip(names, units, strict=True)):

@@ -14,15 +14,14 @@ from bd_bridge.stream import Block, Descriptor, Signal, spans_between_gaps
 from bd_runtime import units
 from bd_runtime.bearings import parse_bearing
 from bd_runtime.errors import InputError
-from bd_runtime.recordings.contents import Channel, Chunk
+from bd_runtime.recordings.contents import MAX_MAGNITUDE, Channel, Chunk
 from bd_runtime.recordings.formats import read_contents
 from bd_runtime.recordings.manifest import MANIFEST, Entry, entries_for, read_manifest
-from bd_runtime.recordings.selection import select_channels
+from bd_runtime.recordings.selection import select_channels, several_groups
+from bd_runtime.recordings.unlabelled import Unlabelled
 from bd_runtime.settings import SensorSettings
 
 MAX_MISSING_SHARE = 0.01
-MAX_MAGNITUDE = 1e12
-"""Far above any count or unit; instruments write such numbers to mean "no reading"."""
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +39,9 @@ class Recording:
         self.burst_samples = entry.snapshot_samples or contents.burst_samples
         self.burst_interval_s = entry.snapshot_period_s or contents.burst_interval_s
         self.indices = select_channels(contents, self.chosen, path)
+        self._unlabelled = None if self.chosen else Unlabelled(contents, self.indices)
+        if self._unlabelled:
+            self.indices = self._unlabelled.axes
         audio = contents.channels[0].unit == units.FULL_SCALE
         full_scale = f"{entry.full_scale_g!r}g" if audio and entry.full_scale_g else None
         self._unit = settings.unit or full_scale or entry.unit
@@ -90,13 +92,20 @@ class Recording:
             )
         if None in self._scales_g:
             missing["unit"] = _ask_for_unit(self.channels[self._scales_g.index(None)].unit)
-        if len(self.indices) > MAX_AXES:
+        if doubt := self._doubt_about_axes():
             names = ", ".join(repr(channel.name) for channel in self.channels)
             missing["channel"] = (
-                f"A sensor has at most {MAX_AXES} axes, and there are {len(self.indices)} channels "
-                f"({names}): choose with --channel, or channel in {MANIFEST}."
+                f"{doubt}: choose from {names} with --channel, or channel in {MANIFEST}."
             )
         return missing
+
+    def _doubt_about_axes(self) -> str | None:
+        groups = None if self.chosen else several_groups(self.contents, self.indices)
+        if not groups and len(self.indices) > MAX_AXES:
+            return (
+                f"A sensor has at most {MAX_AXES} axes, and there are {len(self.indices)} channels"
+            )
+        return groups or (self._unlabelled.doubt(self._scales_g[0]) if self._unlabelled else None)
 
     @cached_property
     def descriptor(self) -> Descriptor:

@@ -1,29 +1,54 @@
 """Which of a file's channels serve as the sensor's axes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from bd_runtime.errors import InputError
+from bd_runtime.recordings.columns import names_an_axis
 from bd_runtime.recordings.contents import NO_NUMBERS, Contents
 from bd_runtime.recordings.headers import named_channel
 from bd_runtime.units import known_scale_g
 
 
 def select_channels(contents: Contents, chosen: str | None, path: Path) -> tuple[int, ...]:
-    """`chosen` lists names, or numbers from 1, with commas. Without it: all accelerations."""
+    """`chosen` lists names, groups or numbers from 1, with commas. Else: all accelerations."""
     channels, signals = contents.channels, contents.signals
     if chosen:
-        whole = any(channel.name == chosen for channel in channels)
-        names = [chosen] if whole else chosen.split(",")
-        return tuple(dict.fromkeys(_find(contents, name.strip(), path) for name in names))
+        whole = any(chosen in (channel.name, channel.group) for channel in channels)
+        names = [chosen] if whole else [name.strip() for name in chosen.split(",")]
+        found = (_in_group(contents, name) or [_find(contents, name, path)] for name in names)
+        return tuple(dict.fromkeys(index for indices in found for index in indices))
     if not signals:
-        found = ", ".join(f"{channel.name!r} ({channel.ignored})" for channel in channels)
+        others = ", ".join(f"{channel.name!r} ({channel.ignored})" for channel in channels)
         raise InputError(
-            f"{path} holds no acceleration, only {found}.\n"
+            f"{path} holds no acceleration, only {others}.\n"
             "If one of these is the vibration, name it with --channel."
         )
+    return _accelerations(contents)
+
+
+def several_groups(contents: Contents, indices: Sequence[int]) -> str | None:
+    """In words, if these lie in groups that may be runs or sensors, and not a sensor's axes."""
+    groups = dict.fromkeys(contents.channels[index].group for index in indices)
+    if len(groups) == 1 or all(names_an_axis(group.rpartition(".")[2]) for group in groups):
+        return None
+    named = ", ".join(repr(group) for group in groups if group)
+    return f"The channels lie in groups ({named}) that may be separate runs or sensors"
+
+
+def _accelerations(contents: Contents, among: Sequence[int] = ()) -> tuple[int, ...]:
+    channels, signals = contents.channels, tuple(among or contents.signals)
     calibrated = [index for index in signals if known_scale_g(channels[index].unit or "")]
     unstated = [index for index in signals if not channels[index].unit]
-    return contents.preferred or (tuple(sorted(calibrated + unstated)) if calibrated else signals)
+    preferred = tuple(index for index in contents.preferred if index in signals)
+    return preferred or (tuple(sorted(calibrated + unstated)) if calibrated else signals)
+
+
+def _in_group(contents: Contents, name: str) -> tuple[int, ...]:
+    members = [
+        i for i in contents.signals if contents.channels[i].group.casefold() == name.casefold()
+    ]
+    return _accelerations(contents, members) if members and name and not name.isdecimal() else ()
 
 
 def _find(contents: Contents, name: str, path: Path) -> int:

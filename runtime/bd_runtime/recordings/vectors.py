@@ -101,4 +101,5 @@ def _timing(vector: Vector) -> tuple[int, float | None]:
 def _merit(vector: Vector, chosen: str | None) -> tuple[bool, bool, bool, int]:
     name, wanted = vector.channel.name.casefold(), (chosen or "").split(",")[0].strip().casefold()
     part = bool(wanted) and not wanted.isdecimal() and wanted in name
-    return name == wanted, part, is_acceleration(vector.channel), vector.samples
+    exact = bool(wanted) and wanted in (name, vector.channel.group.casefold())
+    return exact, part, is_acceleration(vector.channel), vector.samples

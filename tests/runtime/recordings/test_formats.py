@@ -242,3 +242,54 @@ def test_unnamed_stamps_that_jitter_back_and_forth_are_no_axis(tmp_path):
     recording = open_recording(tmp_path / "a.npy", SensorSettings(unit="g"))
     assert recording.rate_hz == pytest.approx(RATE_HZ, rel=0.01)
     np.testing.assert_allclose(recording.signal(), SIGNAL, atol=1e-6)
+
+
+def tdms_groups(path, groups):
+    stated = {"wf_increment": 1 / RATE_HZ, "unit_string": "g"}
+    with nptdms.TdmsWriter(path) as writer:
+        writer.write_segment(
+            nptdms.ChannelObject(group, name, values, stated)
+            for group, channels in groups.items()
+            for name, values in channels.items()
+        )
+
+
+def matlab_groups(path, groups):
+    scipy.io.savemat(path, {"fs": RATE_HZ} | {k: v | {"unit": "g"} for k, v in groups.items()})
+
+
+@pytest.mark.parametrize("write", [tdms_groups, matlab_groups])
+@pytest.mark.parametrize("axes", ["z", "xy"])
+def test_runs_of_one_length_are_not_axes(tmp_path, write, axes):
+    runs = {f"Run{n}": dict(zip(axes, n * SIGNAL, strict=False)) for n in (1, 10)}
+    write(path := tmp_path / "a.bin", runs)
+    with pytest.raises(InputError, match=r"groups \('Run1', 'Run10'\).*--channel"):
+        open_recording(path).signal()
+    first = open_recording(path, SensorSettings(channel="run1"))
+    np.testing.assert_allclose(first.signal(), SIGNAL[: len(axes)], atol=1e-6)
+
+
+@pytest.mark.parametrize("write", [tdms_groups, matlab_groups])
+def test_a_group_for_each_axis_is_one_recording(tmp_path, write):
+    write(path := tmp_path / "a.bin", {"accX": {"data": SIGNAL[0]}, "accY": {"data": SIGNAL[1]}})
+    np.testing.assert_allclose(open_recording(path).signal(), SIGNAL, atol=1e-6)
+
+
+def test_a_group_is_found_beside_a_longer_one(tmp_path):
+    tdms_groups(tmp_path / "a.tdms", {"Run1": {"z": SIGNAL[0, :900]}, "Run10": {"z": SIGNAL[1]}})
+    assert open_recording(tmp_path / "a.tdms", SensorSettings(channel="Run1")).samples == 900
+
+
+def test_numbered_trials_are_not_axes(tmp_path):
+    np.savez(tmp_path / "a.npz", trial_1=SIGNAL[0], trial_2=SIGNAL[1], fs=RATE_HZ, unit="g")
+    assert list(open_recording(tmp_path / "a.npz").missing) == ["channel"]
+
+
+@pytest.mark.parametrize("type_code", [0, 14, 200])
+def test_a_matlab_file_that_crashes_scipy_is_refused(tmp_path, type_code):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"x": SIGNAL[0]})
+    raw = bytearray(path.read_bytes())
+    raw[raw.index(SIGNAL[0].tobytes()) - 8] = type_code
+    path.write_bytes(raw)
+    with pytest.raises(InputError, match="cannot be read as MATLAB"):
+        open_recording(path)
