@@ -16,8 +16,8 @@ MAX_LOADED_BYTES = 1 << 30
 MAX_MAGNITUDE = 1e12
 """Far above any count or unit; instruments write such numbers to mean "no reading"."""
 
-NO_NUMBERS = "holds no plain numbers"
-"""The one reason for ignoring a column that `--channel` cannot overrule."""
+NO_NUMBERS, EMPTY = "holds no plain numbers", "is empty"
+"""The only reasons for ignoring a column that `--channel` cannot overrule."""
 
 Values = NDArray[Any]
 """Numbers as they are stored, shaped (channels, samples)."""

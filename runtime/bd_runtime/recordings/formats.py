@@ -69,7 +69,7 @@ def _choose_reader(path: Path) -> tuple[str, Reader]:
     if b"\0" in start or path.suffix.lower() in (".wav", ".flac", ".npy", ".tdms"):
         raise InputError(
             f"{path} is not a recording of a known kind, nor UTF-8 text.\n"
-            f"Expected {_KNOWN}. Unpack an archive; save a spreadsheet as 'CSV UTF-8'."
+            f"Expected {_KNOWN}. Unpack an archive; save text as UTF-8, a sheet as 'CSV UTF-8'."
         )
     return "a table", lambda path, _: read_text(path)
 

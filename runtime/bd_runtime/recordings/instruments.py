@@ -162,7 +162,7 @@ def read_edge_impulse(path: Path, chosen: str | None) -> Contents:
     except msgspec.DecodeError as error:
         raise InputError(
             f"{path} is not a whole Edge Impulse recording: {error}.\n"
-            "Expected JSON with a `payload` of `interval_ms`, `sensors` and `values`."
+            "Expected JSON in UTF-8, with a `payload` of `interval_ms`, `sensors` and `values`."
         ) from error
     width = len(payload.sensors)
     for number, row in enumerate(payload.values, 1):

@@ -17,7 +17,7 @@ from bd_runtime.errors import InputError
 from bd_runtime.recordings.contents import MAX_MAGNITUDE, Channel, Chunk
 from bd_runtime.recordings.formats import read_contents
 from bd_runtime.recordings.manifest import MANIFEST, Entry, entries_for, read_manifest
-from bd_runtime.recordings.selection import select_channels, several_groups
+from bd_runtime.recordings.selection import axis_as_text, select_channels, several_groups
 from bd_runtime.recordings.unlabelled import Unlabelled
 from bd_runtime.settings import SensorSettings
 
@@ -100,12 +100,16 @@ class Recording:
         return missing
 
     def _doubt_about_axes(self) -> str | None:
-        groups = None if self.chosen else several_groups(self.contents, self.indices)
-        if not groups and len(self.indices) > MAX_AXES:
-            return (
-                f"A sensor has at most {MAX_AXES} axes, and there are {len(self.indices)} channels"
-            )
-        return groups or (self._unlabelled.doubt(self._scales_g[0]) if self._unlabelled else None)
+        contents, count = self.contents, len(self.indices)
+        crowded = f"A sensor has at most {MAX_AXES} axes, not {count}" if count > MAX_AXES else None
+        if self._unlabelled is None:  # the channels were chosen
+            return crowded
+        return (
+            several_groups(contents, self.indices)
+            or crowded
+            or axis_as_text(contents)
+            or self._unlabelled.doubt(self._scales_g[0])
+        )
 
     @cached_property
     def descriptor(self) -> Descriptor:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bd_runtime.errors import InputError
 from bd_runtime.recordings.columns import names_an_axis
-from bd_runtime.recordings.contents import NO_NUMBERS, Contents
+from bd_runtime.recordings.contents import EMPTY, NO_NUMBERS, Contents
 from bd_runtime.recordings.headers import named_channel
 from bd_runtime.units import known_scale_g
 
@@ -34,6 +34,15 @@ def several_groups(contents: Contents, indices: Sequence[int]) -> str | None:
         return None
     named = ", ".join(repr(group) for group in groups if group)
     return f"The channels lie in groups ({named}) that may be separate runs or sensors"
+
+
+def axis_as_text(contents: Contents) -> str | None:
+    """In words, if a column is headed as an axis but holds text, such as `12 mg`."""
+    for channel in contents.channels:
+        headed = names_an_axis(channel.name) or known_scale_g(channel.unit or "")
+        if headed and channel.ignored == NO_NUMBERS:
+            return f"The column {channel.name!r} {NO_NUMBERS}; mend it, or do without it"
+    return None
 
 
 def _accelerations(contents: Contents, among: Sequence[int] = ()) -> tuple[int, ...]:
@@ -66,6 +75,6 @@ def _find(contents: Contents, name: str, path: Path) -> int:
             f"{path} has {'several channels' if matches else 'no channel'} {name!r}.\n"
             f"Choose by number or name from: {listed}."
         )
-    if contents.channels[matches[0]].ignored == NO_NUMBERS:
-        raise InputError(f"{path}: the column {name!r} {NO_NUMBERS}.")
+    if (reason := contents.channels[matches[0]].ignored) in (NO_NUMBERS, EMPTY):
+        raise InputError(f"{path}: the column {name!r} {reason}.")
     return matches[0]

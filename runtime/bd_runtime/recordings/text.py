@@ -14,6 +14,7 @@ import numpy as np
 from bd_runtime.errors import InputError
 from bd_runtime.recordings.columns import interpret_columns
 from bd_runtime.recordings.contents import (
+    EMPTY,
     MAX_CHANNELS,
     NO_NUMBERS,
     Channel,
@@ -68,8 +69,10 @@ def read_text(path: Path) -> Contents:
 def _without_numbers(layout: Layout) -> Iterator[Channel]:
     """Listed, so that an axis that was saved as text does not vanish unremarked."""
     for number, (cell, heading) in enumerate(zip(layout.cells, layout.headings, strict=True), 1):
-        if cell is Cell.TEXT or (cell is Cell.BLANK and heading.name != f"column {number}"):
+        if cell is Cell.TEXT:
             yield replace(heading, ignored=NO_NUMBERS)
+        elif cell is Cell.BLANK and heading.name != f"column {number}":
+            yield replace(heading, ignored=EMPTY)
 
 
 def _row_per_snapshot(table: Contents, several: bool) -> Contents:

@@ -166,6 +166,7 @@ def test_a_time_that_may_not_be_seconds_gives_no_rate(saved, source):
         (table("", "{x},{y},{z}").replace("0.0629", "oops"), "line 1: expected numbers"),
         (table("x,y,z", "{x},{y},{z}").replace(",-", ",~"), "line 2: '~"),
         (table("t (s),x", "{t},{x} g"), "'x' .holds no plain numbers"),
+        (table(row="{t},{x},{y} g,{z}"), "'y' holds no plain numbers.*--channel"),
         (table() + "0.15,0.1", "line 302: the row is cut short"),
         (table(row="{t},nan,nan,nan"), "blank, NaN or infinite"),
         (table("", "NaN"), "blank, NaN or infinite"),
