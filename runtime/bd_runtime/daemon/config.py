@@ -1,7 +1,6 @@
 """What the daemon is to watch, from options or from one TOML file."""
 
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
@@ -14,11 +13,11 @@ from msgspec.structs import asdict, replace
 from bd_runtime.errors import InputError
 from bd_runtime.settings import SensorSettings, require_between
 from bd_runtime.sinks.settings import OutputSettings
+from bd_runtime.toml_file import read_toml
 
 FORMAT_VERSION = 1
 MAX_SENSORS = 512
 MAX_NAME_LENGTH = 128
-MAX_FILE_BYTES = 1 << 20
 
 Table = TypeVar("Table", bound=msgspec.Struct)
 
@@ -141,8 +140,8 @@ def _format(options: dict[str, Any]) -> WireFormat:
 
 def load_config(path: Path) -> Config:
     """Read a configuration file. Relative paths in it start from its own folder."""
+    document = read_toml(path)
     try:
-        document = _read_toml(path)
         version = document.get("version", FORMAT_VERSION)
         if isinstance(version, int) and version != FORMAT_VERSION:
             raise InputError(
@@ -164,19 +163,6 @@ def load_config(path: Path) -> Config:
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"it is over the limit of {MAX_FILE_BYTES >> 20} MB.")
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not TOML in UTF-8: {error}") from error
 
 
 def _sensor(table: dict[str, Any], where: str, folder: Path) -> SensorConfig:

@@ -64,6 +64,12 @@ def test_options_override_the_file(file):
     assert (config.state, config.outputs.http) == ("elsewhere", "9090")
 
 
+def test_another_encoding_is_refused_with_the_remedy(file):
+    file.write_text(TWO_SENSORS, "utf-16")
+    with pytest.raises(InputError, match=r"UTF-8.\nSave it"):
+        load_config(file)
+
+
 def test_ports_with_one_file_name_are_named_by_their_paths():
     assert configure(None, ["a/tty", "b/tty", "c"], None, {}, {}).names() == ["a/tty", "b/tty", "c"]
 
