@@ -10,7 +10,7 @@ from bd_runtime.recordings import open_recording
 from bd_runtime.replay import Replay
 from bd_runtime.settings import SensorSettings
 from bd_runtime.sinks.console import Console
-from bd_runtime.snapshots import SnapshotCutter
+from bd_runtime.snapshots import snapshot_size
 from bd_runtime.terminal import printable
 from bd_runtime.view import SensorView
 
@@ -27,11 +27,11 @@ def print_replay(
         log.warning("--period does not apply: %s is in bursts, which get a verdict each.", path)
     terminal = sys.stdout.isatty()
     console = Console(_print, json=json or not terminal, verdicts=verdicts)
-    span_s = SnapshotCutter(recording.descriptor, settings.period).span_s
     page = None
     if report:
         from bd_runtime.web.report import Report  # a plain replay is spared the page's imports
 
+        _, span_s = snapshot_size(recording.descriptor, settings.period)
         page = Report(report, partial(replay.pipeline.view, replay.name), span_s)
     for events in replay:
         for event in events:

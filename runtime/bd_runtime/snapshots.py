@@ -37,14 +37,19 @@ class Snapshot:
         return sum(run.shape[1] for run in self.runs)
 
 
+def snapshot_size(descriptor: Descriptor, period_s: float) -> tuple[int, float]:
+    """The samples of a whole snapshot, and the seconds of machine time that it stands for."""
+    length = descriptor.burst_samples or round(period_s * descriptor.rate_hz)
+    return length, max(descriptor.burst_interval_s, length / descriptor.rate_hz)
+
+
 class SnapshotCutter:
     """Periods are counted in sample time from the first sample, whatever the blocks' sizes."""
 
     def __init__(self, descriptor: Descriptor, period_s: float) -> None:
         self._rate_hz = descriptor.rate_hz
         self._bursts = descriptor.burst_samples > 0
-        self.length = descriptor.burst_samples or round(period_s * descriptor.rate_hz)
-        self.span_s = max(descriptor.burst_interval_s, self.length / descriptor.rate_hz)
+        self.length, self.span_s = snapshot_size(descriptor, period_s)
         self._origin: int | None = None  # the counter at which the open snapshot begins
         self._first = 0  # the counter of its first sample
         self._next = 0  # the counter that would continue the open run

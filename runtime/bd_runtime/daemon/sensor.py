@@ -23,7 +23,7 @@ from bd_runtime.daemon.store import Store
 from bd_runtime.errors import InputError
 from bd_runtime.events import Action, Alarm, Event, Notice, SensorChange, SensorStatus
 from bd_runtime.pipeline import Pipeline, PipelineState
-from bd_runtime.settings import ADVISED_RATE_HZ, MAX_RPM, SensorSettings, require_between
+from bd_runtime.settings import MAX_RPM, SensorSettings, require_between
 from bd_runtime.snapshots import Snapshot
 from bd_runtime.view import SensorView
 
@@ -239,19 +239,9 @@ class Sensor:
         if self._speed:
             self._pipeline.apply(self._speed)
         self._note_identity()
-        self._warn_of_limits(descriptor)
-        return None
-
-    def _warn_of_limits(self, descriptor: Descriptor) -> None:
         if descriptor.burst_samples and self.config.period != SensorSettings().period:
             log.warning("%s: period does not apply; each burst gets a verdict.", self.name)
-        if descriptor.rate_hz < ADVISED_RATE_HZ:
-            log.warning(
-                "%s: at %g Hz the sensor is too slow to hear early bearing damage. It is "
-                "monitored, but expect a late alarm.",
-                self.name,
-                descriptor.rate_hz,
-            )
+        return None
 
     def _note_identity(self) -> None:
         record = self.ledger.record

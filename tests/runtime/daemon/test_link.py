@@ -265,10 +265,11 @@ def test_a_sensor_too_slow_for_bearings_is_told_so_and_disturbs_no_other(rig):
     assert not running.of("verdict", sensor="slow")
 
 
-def test_a_sensor_that_is_barely_fast_enough_is_monitored_with_a_warning(rig, caplog):
+def test_a_sensor_that_is_barely_fast_enough_is_monitored_with_a_notice(rig):
     board = rig.board(rate_hz=1_000.0)
-    rig.start(board).feed(board, healthy(1))
-    assert "too slow to hear early bearing damage" in caplog.text
+    running = rig.start(board)
+    running.feed(board, healthy(1))
+    assert "too slow for early" in running.expect("notice", topic="bandwidth")["detail"]
 
 
 @pytest.mark.parametrize(("part", "method"), [(Pipeline, "judge"), (link.Decoder, "feed")])
