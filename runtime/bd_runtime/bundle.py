@@ -1,15 +1,14 @@
 """A model on disk: `model.json` and two ONNX graphs, checked before they are trusted."""
 
-import importlib
+import hashlib
 import math
 import random
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import bd_models
 import msgspec
 import numpy as np
 import onnxruntime
@@ -134,6 +133,7 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     """One thread, because a pool spins between calls and the gateway is shared."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # for tensors this small, malloc is as fast and leaner
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
@@ -143,7 +143,7 @@ def load_bundle(folder: Path) -> Bundle:
     card = _read_card(folder)
     graphs = [_read(folder, name) for name in (ENCODER_FILE, CLASSIFIER_FILE)]
     for name, graph in zip((ENCODER_FILE, CLASSIFIER_FILE), graphs, strict=True):
-        if _sha256(graph) != card.sha256.get(name):
+        if hashlib.sha256(graph).hexdigest() != card.sha256.get(name):
             raise _refusal(folder, f"{name} does not match its hash in {CARD_FILE}")
     if math.prod(card.tensors.features.shape) > MAX_PROBE_VALUES:
         raise _refusal(folder, f"its input has more than {MAX_PROBE_VALUES} values")
@@ -173,22 +173,12 @@ def load_bundles(folders: Iterable[str | Path]) -> dict[Kind, Bundle]:
                 "Give at most one detector and one diagnoser."
             )
     if "detector" not in bundles:
-        with resources.as_file(resources.files("bd_models") / "default") as folder:
-            bundles["detector"] = load_bundle(folder)
+        bundles["detector"] = load_bundle(Path(bd_models.__file__).with_name("default"))
     return bundles
 
 
 class _Versioned(msgspec.Struct):
     format_version: int
-
-
-def _sha256(data: bytes) -> str:
-    """hashlib would load OpenSSL, 4 MB of the gateway's memory, so try CPython's own code first."""
-    try:
-        module = importlib.import_module("_sha2" if sys.version_info >= (3, 12) else "_sha256")
-    except ImportError:
-        module = importlib.import_module("hashlib")
-    return module.sha256(data).hexdigest()
 
 
 def _read_card(folder: Path) -> Card:
