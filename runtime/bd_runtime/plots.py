@@ -8,6 +8,7 @@ from typing import Any
 
 from bd_runtime.errors import InputError, import_extra
 from bd_runtime.recordings.writer import atomic_path
+from bd_runtime.terminal import printable
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _STYLE = {
@@ -36,7 +37,7 @@ def saved_figure(path: Path, title: str, rows: int, columns: int = 1) -> Iterato
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
         figure = figures.Figure(figsize=(12, 0.8 + 2.6 * rows), layout="constrained")
-        figure.suptitle(title)
+        figure.suptitle(printable(title))
         yield figure.subplots(rows, columns, squeeze=False)
         with atomic_path(path) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)

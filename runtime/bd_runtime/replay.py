@@ -27,7 +27,7 @@ class Replay:
     ) -> None:
         settings = settings or SensorSettings()
         self._recording = recording
-        self.name = recording.path.stem
+        self.name = recording.path.stem.encode(errors="replace").decode()  # it may not be UTF-8
         self.pipeline = Pipeline(
             recording.descriptor, settings, bundles or load_bundles(settings.model), figures=figures
         )

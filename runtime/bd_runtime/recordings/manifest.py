@@ -16,6 +16,7 @@ from bd_bridge.stream import FaultOrders
 from bd_runtime.errors import InputError
 from bd_runtime.recordings.numbers import decimal_mark, parse_number
 from bd_runtime.recordings.writer import atomic_path
+from bd_runtime.terminal import printable
 
 MANIFEST = "manifest.csv"
 MAX_MANIFEST_BYTES = 64 << 20
@@ -88,7 +89,11 @@ def write_manifest(folder: Path, entries: Iterable[Entry]) -> None:
     with atomic_path(folder / MANIFEST) as path, path.open("w", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+        try:
+            writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+        except UnicodeEncodeError as error:
+            name = printable(error.object.split(",")[0])
+            raise InputError(f"The name of {name} is not UTF-8.\nRename the file.") from error
 
 
 def entries_for(path: Path) -> list[Entry]:

@@ -43,3 +43,10 @@ def test_a_bad_file_gives_exit_2_and_no_output(cli, tmp_path):
     done = cli("bd-runtime", "inspect", tmp_path / "a.npy", "--plot", tmp_path / "a.png")
     assert (done.returncode, done.stdout) == (2, "")
     assert [path.name for path in tmp_path.iterdir()] == ["a.npy"]
+
+
+def test_a_file_name_that_is_not_utf8_is_drawn_and_replayed(cli, sine):
+    path = sine.rename(sine.with_name("caf\udce9.csv"))
+    assert cli("bd-runtime", "inspect", path, "--plot", sine.with_suffix(".png")).returncode == 0
+    done = cli("bd-runtime", "--replay", path, "--period", 1, "--verdicts")
+    assert {json.loads(line)["sensor"] for line in done.stdout.splitlines()} == {"caf?"}

@@ -87,3 +87,9 @@ def test_a_row_is_found_however_its_name_is_spelled(tmp_path, written):
 def test_another_programs_manifest_is_left_alone(tmp_path):
     (tmp_path / "manifest.csv").write_text("parcel,weight\n1,2\n")
     assert entries_for(tmp_path / "a.wav") == []
+
+
+def test_a_file_name_that_is_not_utf8_cannot_be_listed(tmp_path):
+    with pytest.raises(InputError, match=r"caf\?.wav is not UTF-8"):
+        write_manifest(tmp_path, [Entry(file="caf\udce9.wav")])
+    assert not list(tmp_path.iterdir())
