@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from bd_runtime.diagnoser import HEALTHY
+from bd_runtime.diagnoser import HEALTHY, UNKNOWN
 from bd_runtime.envelope.analysis import Finding
-from bd_runtime.envelope.faults import NONE, UNKNOWN
+from bd_runtime.envelope.faults import NONE
 
 _PARTS = {"inner": "inner race", "outer": "outer race", "ball": "ball or roller", "cage": "cage"}
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from bd_bridge.stream import Signal
-from bd_runtime.bundle import load_bundle
-from bd_runtime.diagnoser import HEALTHY, Diagnoser, ModelFinding
+from bd_runtime.bundle import load_bundles
+from bd_runtime.diagnoser import HEALTHY, UNKNOWN, Diagnoser, ModelFinding
 from bd_runtime.diagnosis.evidence import ModelAnswer, combine
 from bd_runtime.diagnosis.stretch import Stretch
 from bd_runtime.diagnosis.votes import ENVELOPE_VOTES, agreed_class, steady_envelope_answer
 from bd_runtime.envelope.analysis import Analysis, analyse
-from bd_runtime.envelope.faults import NONE, UNKNOWN
+from bd_runtime.envelope.faults import NONE
 from bd_runtime.envelope.impacts import lasting_kurtosis
 from bd_runtime.errors import InputError
 from bd_runtime.monitoring.quality import check_signal
@@ -43,13 +43,12 @@ def diagnose(path: Path | str, settings: SensorSettings | None = None) -> Diagno
     """Name the fault in a recording, with a diagnoser, with speed and bearing, or with both."""
     settings = settings or SensorSettings()
     recording = open_recording(path, settings)
-    diagnoser, speeds = _load_diagnoser(settings), settings.rpm_range()
+    bundle = load_bundles(settings.model).get("diagnoser") if settings.model else None
+    diagnoser, speeds = Diagnoser(bundle) if bundle else None, settings.rpm_range()
+    if mute := diagnoser and diagnoser.why_mute(recording.descriptor):
+        diagnoser = None
     if not (diagnoser or (recording.orders and (recording.rpm or speeds))):
-        raise InputError(
-            f"Nothing can diagnose {recording.path}: there is no diagnoser, and "
-            f"{_unknowns(recording, settings)} not known.\n"
-            "Give --rpm and --bearing, or --model DIR with a diagnoser from `trainer export`."
-        )
+        raise InputError(mute or _why_no_method(recording, settings))
     rate_hz = recording.descriptor.rate_hz
     check_signal(recording.descriptor, recording.burst_samples or round(_PERIOD_S * rate_hz))
     tally = _Tally()
@@ -65,7 +64,10 @@ def diagnose(path: Path | str, settings: SensorSettings | None = None) -> Diagno
         if diagnoser:
             most = -(-_MODEL_WINDOWS // len(runs))
             tally.add_windows(diagnoser.classify(run, rate_hz, rpm, most) for run in runs)
-    return _conclude(tally, recording, diagnoser)
+    found = _conclude(tally, recording, diagnoser)
+    if mute:
+        found.evidence["summary"] += f" {mute}"
+    return found
 
 
 @dataclass
@@ -167,25 +169,20 @@ def _snapshots(recording: Recording) -> Iterator[Snapshot]:
     yield from cutter.flush()
 
 
-def _load_diagnoser(settings: SensorSettings) -> Diagnoser | None:
-    bundles = [load_bundle(Path(folder)) for folder in settings.model]
-    diagnosers = [bundle for bundle in bundles if bundle.card.kind == "diagnoser"]
-    if len(diagnosers) > 1:
-        raise InputError(f"{len(diagnosers)} of the models are diagnosers; give at most one.")
-    return Diagnoser(diagnosers[0]) if diagnosers else None
-
-
-def _unknowns(recording: Recording, settings: SensorSettings) -> str:
-    if recording.orders:
-        return "the speed is"
-    return "the bearing is" if recording.rpm or settings.rpm else "speed and bearing are"
+def _why_no_method(recording: Recording, settings: SensorSettings) -> str:
+    unknown = "the bearing is" if recording.rpm or settings.rpm else "speed and bearing are"
+    return (
+        f"Nothing can diagnose {recording.path}: there is no diagnoser, and "
+        f"{'the speed is' if recording.orders else unknown} not known.\n"
+        "Give --rpm and --bearing, or --model DIR with a diagnoser from `trainer export`."
+    )
 
 
 def _why_no_analysis(recording: Recording) -> str:
     if not recording.rpm:
         return (
             f"No clear shaft speed within the range shows in {recording.path}, or it is too short "
-            "to tell.\nGive the speed as --rpm N; it may be a few percent off."
+            "to tell.\nNarrow the range, or give the speed as --rpm N; it may be 3% off."
         )
     return (
         f"{recording.path} is too short for envelope analysis at {recording.rpm:g} rpm.\n"

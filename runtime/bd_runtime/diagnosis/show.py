@@ -46,7 +46,7 @@ def draw(diagnosis: Diagnosis, panels: Sequence[Any]) -> None:
 
 
 def _finding_rows(finding: Finding) -> list[tuple[str, str]]:
-    source = "refined from the signal" if finding.rpm_refined else "as given"
+    source = "refined from the signal" if finding.rpm_refined else "not refined"
     rows = [("speed", f"{finding.rpm:g} rpm, {source}")]
     if not finding.band_hz:
         return rows

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bd_runtime.diagnoser import AGREEMENT, HEALTHY
-from bd_runtime.envelope.faults import NONE, UNKNOWN
+from bd_runtime.diagnoser import AGREEMENT, HEALTHY, UNKNOWN
+from bd_runtime.envelope.faults import NONE
 
 ENVELOPE_VOTES = 4
 MODEL_VOTES = 5

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 
 from bd_bridge.stream import FaultOrders, Signal
-from bd_runtime.envelope.faults import LEAST_DEPTH, NONE, Suspects
+from bd_runtime.envelope.faults import NONE, Suspects
 from bd_runtime.envelope.lines import background, find_lines
-from bd_runtime.envelope.rhythms import Line, find_rhythms
+from bd_runtime.envelope.rhythms import Line, Rhythm, find_rhythms
 from bd_runtime.envelope.shaft import made_by_shaft, refine_speed
-from bd_runtime.envelope.spectra import Array, pool_spectra
+from bd_runtime.envelope.spectra import Array, Spectra, pool_spectra
+from bd_runtime.envelope.thresholds import LEAST_DEPTHS
 from bd_runtime.view import EnvelopeSpectrum
 
 _TURNS_TO_REFINE = 18  # in a segment; with fewer, the speed seen is no surer than the one given
@@ -59,40 +60,60 @@ class Analysis:
         )
 
 
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """All that the signal shows, before any of it is judged."""
+
+    spectra: Spectra
+    ratios: Array
+    """(rows, bins): each band of each axis over its local median."""
+    suspects: Suspects
+    rhythms: list[Rhythm]
+
+
 def analyse(
     runs: Sequence[Signal], rate_hz: float, rpm: float, orders: FaultOrders
 ) -> Analysis | None:
     """Envelope analysis of gap-free runs at about one speed. None if they are too short."""
-    spectra = pool_spectra(runs, rate_hz, rpm / 60, orders)
-    if spectra is None:
+    found = survey(runs, rate_hz, rpm, orders, min(LEAST_DEPTHS.values()))
+    if found is None:
         return None
-    step_hz, bands = spectra.step_hz, len(spectra.bands_hz)
-    power = spectra.envelopes.reshape(-1, spectra.envelopes.shape[-1])
-    floor = background(power)
-    lines = find_lines(power, floor, step_hz, spectra.averages)
-    tones = find_lines(spectra.vibration, background(spectra.vibration), step_hz, spectra.averages)
-    given_hz = rpm / 60
-    seen_hz = refine_speed([lines, tones], given_hz, step_hz)
-    of_shaft = made_by_shaft(lines, given_hz, seen_hz or given_hz, step_hz)
-    refined_hz = seen_hz if given_hz >= _TURNS_TO_REFINE * step_hz else None
-    shaft_hz = refined_hz or given_hz
-    suspects = Suspects(orders, shaft_hz, refined_hz is not None, lines, step_hz)
-    fault, rhythm = suspects.choose(find_rhythms(lines, of_shaft, step_hz, LEAST_DEPTH))
-    finding = Finding(fault, round(shaft_hz * 60, 1), suspects.refined)
-    faults_hz = suspects.faults_hz
+    suspects, step_hz, bands = found.suspects, found.spectra.step_hz, len(found.spectra.bands_hz)
+    fault, rhythm = suspects.choose(found.rhythms, LEAST_DEPTHS)
+    finding = Finding(fault, round(suspects.shaft_hz * 60, 1), suspects.refined)
     if rhythm is None:
-        whole = (power / floor)[bands - 1 :: bands].max(axis=0)
-        return Analysis(finding, faults_hz, step_hz, whole)
-    low_hz, high_hz = spectra.bands_hz[rhythm.row % bands]
+        whole = found.ratios[bands - 1 :: bands].max(axis=0)
+        return Analysis(finding, suspects.faults_hz, step_hz, whole)
+    low_hz, high_hz = found.spectra.bands_hz[rhythm.row % bands]
     finding = msgspec.structs.replace(
         finding,
         frequency_hz=round(rhythm.hz, 2),
-        expected_hz=faults_hz.get(fault),
-        order=round(rhythm.hz / shaft_hz, 3),
+        expected_hz=suspects.faults_hz.get(fault),
+        order=round(rhythm.hz / suspects.shaft_hz, 3),
         on_shaft_harmonic=suspects.on_shaft_harmonic(rhythm),
         band_hz=(round(low_hz), round(high_hz)),
         axis=rhythm.row // bands + 1,
         harmonics=rhythm.lines,
         sidebands=suspects.sidebands(fault, rhythm),
     )
-    return Analysis(finding, faults_hz, step_hz, power[rhythm.row] / floor[rhythm.row])
+    return Analysis(finding, suspects.faults_hz, step_hz, found.ratios[rhythm.row].copy())
+
+
+def survey(
+    runs: Sequence[Signal], rate_hz: float, rpm: float, orders: FaultOrders, least_depth: float
+) -> Survey | None:
+    """The speed, and the rhythms of at least that depth."""
+    given_hz = rpm / 60
+    spectra = pool_spectra(runs, rate_hz, given_hz, orders)
+    if spectra is None:
+        return None
+    step_hz, power = spectra.step_hz, spectra.envelopes.reshape(-1, spectra.envelopes.shape[-1])
+    floor = background(power)
+    lines = find_lines(power, floor, step_hz, spectra.averages)
+    tones = find_lines(spectra.vibration, background(spectra.vibration), step_hz, spectra.averages)
+    seen_hz = refine_speed(lines, tones, given_hz, step_hz)
+    of_shaft = made_by_shaft(lines, seen_hz or given_hz, step_hz)
+    refined_hz = seen_hz if given_hz >= _TURNS_TO_REFINE * step_hz else None
+    suspects = Suspects(orders, refined_hz or given_hz, refined_hz is not None, lines, step_hz)
+    rhythms = find_rhythms(lines, of_shaft, step_hz, least_depth)
+    return Survey(spectra, power / floor, suspects, rhythms)

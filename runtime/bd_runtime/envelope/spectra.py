@@ -14,11 +14,11 @@ Array = NDArray[np.float32]
 Complex = NDArray[np.complex64]
 
 HARMONICS = 4
+MIN_SEGMENT_SAMPLES = 64
 SEGMENT_TURNS = 40
 """Resolves 1/40 of an order. Much longer, and slip and drift of speed would smear the lines."""
 
 _MAX_SEGMENT_SAMPLES = 1 << 18
-_MIN_SEGMENT_SAMPLES = 64
 _MIN_STRIKES = 6  # of the outer race in a segment; fewer make no rhythm
 _MAX_BANDS = 8
 _BATCH_VALUES = 1 << 16  # larger batches leave the cache, and add megabytes to the daemon
@@ -48,9 +48,9 @@ def pool_spectra(
     """Average over half-overlapping segments. None if no run is long enough to hold a rhythm."""
     longest = max(run.shape[1] for run in runs)
     wanted = min(longest, round(SEGMENT_TURNS * rate_hz / shaft_hz), _MAX_SEGMENT_SAMPLES)
-    if wanted < max(_MIN_SEGMENT_SAMPLES, _MIN_STRIKES * rate_hz / (orders.bpfo * shaft_hz)):
+    if wanted < max(MIN_SEGMENT_SAMPLES, _MIN_STRIKES * rate_hz / (orders.bpfo * shaft_hz)):
         return None
-    size = _fast_size(wanted)
+    size = fast_size(wanted)
     step_hz = rate_hz / size
     spacing = max(orders.bpfo, orders.bpfi, 2 * orders.bsf) * shaft_hz / step_hz  # in bins
     bins = min(size // 2, round((HARMONICS + 0.5) * spacing))
@@ -79,7 +79,7 @@ def pool_spectra(
     )
 
 
-def _fast_size(at_most: int) -> int:
+def fast_size(at_most: int) -> int:
     """The longest length with small prime factors only, which the FFT needs to be quick."""
     sizes = (odd << (at_most // odd).bit_length() - 1 for odd in (1, 3, 5, 7, 9, 15))
     return max(size for size in sizes if size % (2 * _MAX_BANDS) == 0)

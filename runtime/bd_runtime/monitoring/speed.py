@@ -1,23 +1,24 @@
 """The shaft's speed: configured, sent along, or estimated from the harmonics in the signal."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bd_bridge.stream import Signal
-from bd_runtime.features.profile import median
+from bd_runtime.envelope.lines import Hertz, Lines, background, find_lines
+from bd_runtime.envelope.shaft import is_harmonic, is_mains
+from bd_runtime.envelope.spectra import MIN_SEGMENT_SAMPLES, fast_size
 from bd_runtime.monitoring.duty import STANDSTILL_RPM
 from bd_runtime.snapshots import Snapshot
 
 _HARMONICS = np.arange(1, 9)
-_WEIGHTS = 0.85 ** (_HARMONICS - 1)  # falling, so that half the true speed scores less than it
+_WEIGHTS = 0.75 ** (_HARMONICS - 1)  # falling, so that half the true speed scores less than it
 _FEWEST_TURNS = 8
-_MOST_TURNS = 40
-_NEIGHBOURS = 32
-_NOISE_DB = 6.0
-_LEAST_EVIDENCE_DB = 16.0
-_OWN_LINE_DB = 4.0
-_LEAST_LEAD = 1.1
-_PADDING = 4
-_STEP = 0.001
+_MOST_TURNS = 80
+_NEAR = 0.02  # speeds so close are one answer, at a range's ends too
+_MOST_LINE_DB = 30.0  # one line alone may be any hum, so the evidence must exceed this
+_LEAD = 1.5
+_LEAD_IF_HALF_FITS = 3.0  # the range also holds half this speed, whose own line may be hidden
+_LEAD_OVER_FRACTION = 8.0
 
 
 def find_speed(
@@ -34,28 +35,51 @@ def find_speed(
 
 
 def estimate_rpm(signal: Signal, rate_hz: float, low: float, high: float) -> float | None:
-    """None where the signal is too short, or no speed clearly explains its lines best."""
-    length = min(signal.shape[1], round(_MOST_TURNS * 60 / low * rate_hz))
-    if length < _FEWEST_TURNS * 60 / low * rate_hz:
+    """None where the signal is too short, or no one speed in the range explains its lines."""
+    low_hz, high_hz = low / 60 * (1 - _NEAR), high / 60 * (1 + _NEAR)
+    if signal.shape[1] < max(_FEWEST_TURNS * 60 / low * rate_hz, MIN_SEGMENT_SAMPLES):
         return None
-    # Averaging neighbours keeps the harmonics and spares most of the transform.
-    step = max(1, int(rate_hz / (8 * _HARMONICS[-1] * high / 60)))
-    slow = signal[:, : length // step * step].reshape(len(signal), -1, step).mean(axis=2)
-    slow = (slow - slow.mean(axis=1, keepdims=True)) * np.hanning(slow.shape[1])
-    size = _PADDING * 2 ** int(np.ceil(np.log2(slow.shape[1])))
-    power = (np.abs(np.fft.rfft(slow, size)) ** 2).sum(axis=0)[:-1] + 1e-30
-    width = min(_NEIGHBOURS * _PADDING, len(power))
-    bins = np.arange(len(power))
-    noise_db = 10 * np.log10(median(power.reshape(-1, width), axis=1))
-    lines_db = 10 * np.log10(power) - np.interp(bins, bins[width // 2 :: width], noise_db)
-    lines_db = np.maximum(lines_db - _NOISE_DB, 0)
-    speeds = np.exp(np.arange(np.log(low), np.log(high) + _STEP, _STEP))
-    places = np.outer(speeds / 60, _HARMONICS) * size * step / rate_hz
-    heights_db = np.interp(places, bins, lines_db, right=0)
-    # Every shaft has some unbalance. A speed without its own line is a fraction of a hum.
-    evidence_db = heights_db @ _WEIGHTS * (heights_db[:, 0] > _OWN_LINE_DB)
+    length = max(round(_MOST_TURNS * 60 / low * rate_hz), MIN_SEGMENT_SAMPLES)
+    lines, step_hz = _low_lines(signal[:, :length], rate_hz, (_HARMONICS[-1] + 1) * high_hz)
+    hum = is_mains(lines.hz, step_hz)
+    speeds = (lines.hz[~hum, None] / (1, 2, 3)).ravel()
+    speeds = speeds[(speeds >= low_hz) & (speeds <= high_hz)]
+    if not len(speeds):
+        return None
+    places = np.outer(speeds, _HARMONICS)
+    index, sizes = lines.find(
+        np.array(0), places, 0.1 * step_hz * (_HARMONICS + 1) + 0.002 * places
+    )
+    heights_db = (
+        np.minimum(10 * np.log10(lines.ratio), _MOST_LINE_DB)[index] * (sizes > 0) * _WEIGHTS
+    )
+    # A speed without its own line is only a rival: it may as well be a fraction of something else.
+    evidence_db = heights_db.sum(axis=1) * (sizes[:, 0] > 0) * ~hum[index[:, 0]]
     best = evidence_db.argmax()
-    rivals = evidence_db[np.abs(np.log(speeds / speeds[best])) > 0.1]
-    if evidence_db[best] < max(_LEAST_EVIDENCE_DB, _LEAST_LEAD * rivals.max(initial=0)):
+    if evidence_db[best] <= _MOST_LINE_DB:
         return None
-    return round(float(speeds[best]), 1)
+    seen = sizes[best] > 0
+    hz = float(lines.hz[index[best, seen]].sum() / _HARMONICS[seen].sum())
+    unexplained = ~hum & ~is_harmonic(lines.hz, hz, 2 * step_hz)
+    rivals_db = (heights_db * unexplained[index]).sum(axis=1) * _leads(hz, speeds, low_hz)
+    return None if rivals_db.max() > evidence_db[best] else round(60 * hz, 1)
+
+
+def _leads(hz: float, rivals_hz: Hertz, low_hz: float) -> NDArray[np.float64]:
+    """How many times a speed's evidence must be what each rival has of its own."""
+    fraction = np.abs(np.rint(hz / rivals_hz) * rivals_hz / hz - 1) < 0.01
+    lead = _LEAD if hz < 2 * low_hz else _LEAD_IF_HALF_FITS
+    return np.where(fraction, _LEAD_OVER_FRACTION, lead) * (np.abs(rivals_hz / hz - 1) > _NEAR)
+
+
+def _low_lines(signal: Signal, rate_hz: float, top_hz: float) -> tuple[Lines, float]:
+    """The lines of all axes together, and the width of a bin."""
+    # Averaging neighbours keeps the harmonics and spares most of the transform.
+    step = max(1, int(rate_hz / (7 * top_hz)))
+    size = fast_size(signal.shape[1] // step)
+    slow = signal[:, : size * step].reshape(len(signal), size, step).mean(axis=2)
+    slow = (slow - slow.mean(axis=1, keepdims=True)) * np.hanning(size)
+    step_hz = rate_hz / step / size
+    spectrum = np.fft.rfft(slow)[:, : round(top_hz / step_hz)]
+    power = (np.abs(spectrum) ** 2).sum(axis=0, keepdims=True)
+    return find_lines(power, background(power), step_hz, 1), step_hz

@@ -1,11 +1,13 @@
 import json
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from bd_bridge.machine import Machine
 from bd_bridge.simulator import Simulator
+from bd_runtime.diagnosis import recording
 from bd_runtime.diagnosis.recording import diagnose
 from bd_runtime.diagnosis.show import in_words
 from bd_runtime.errors import InputError
@@ -83,3 +85,15 @@ def test_a_dead_sensor_is_pointed_out(tmp_path):
     np.save(tmp_path / "flat.npy", np.full(5 * RATE_HZ, 0.981))
     found = diagnose(tmp_path / "flat.npy", SensorSettings(**TOLD, rate=RATE_HZ))
     assert "check the sensor" in found.evidence["summary"]
+
+
+def test_a_model_that_cannot_answer_leaves_it_to_the_envelope_and_says_why(tmp_path, monkeypatch):
+    mute = SimpleNamespace(why_mute=lambda descriptor: "The bursts are too short.")
+    monkeypatch.setattr(recording, "load_bundles", lambda folders: {"diagnoser": mute})
+    monkeypatch.setattr(recording, "Diagnoser", lambda bundle: bundle)
+    path = record(tmp_path / "a.wav", [0.8], 3)
+    found = diagnose(path, SensorSettings(**TOLD, model=("any",)))
+    assert (found.fault, found.evidence["model"]) == ("inner", None)
+    assert found.evidence["summary"].endswith("The bursts are too short.")
+    with pytest.raises(InputError, match="The bursts are too short"):
+        diagnose(path, SensorSettings(unit="g", model=("any",)))

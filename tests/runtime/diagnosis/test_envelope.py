@@ -16,6 +16,7 @@ from bd_runtime.recordings import open_recording
 RATE_HZ = 12_000
 SHAFT_HZ = 29.0
 ORDERS = parse_bearing("6205")
+CLOSE_TO_HARMONICS = parse_bearing("SKF-6203")  # it strikes 3.05, 3.99 and 4.95 times a turn
 TIME_S = np.arange(5 * RATE_HZ) / RATE_HZ
 NOISE = np.random.default_rng(0).standard_normal(len(TIME_S))
 
@@ -93,10 +94,61 @@ def test_what_is_no_bearing_damage_is_not_named(signal, speed_error):
     assert find(signal, speed_error).fault == "none"
 
 
-def test_vanes_beside_a_fault_order_are_discounted():
-    orders, signal = parse_bearing("6203"), tone(SHAFT_HZ) + NOISE / 10
-    assert find(signal + strikes(5), orders=orders).fault == "none"
-    assert find(signal + strikes(orders.bpfi), orders=orders).fault == "inner"
+@pytest.mark.parametrize("speed_error", [0, -0.03, 0.03])
+@pytest.mark.parametrize("order", [2, 4, 5])
+def test_vanes_beside_a_fault_order_are_discounted_at_a_nameplate_speed_too(order, speed_error):
+    signal = tone(SHAFT_HZ) + NOISE / 10
+    assert find(signal + strikes(order), speed_error, CLOSE_TO_HARMONICS).fault == "none"
+
+
+def test_an_inner_race_beside_a_shaft_harmonic_is_named():
+    signal = tone(SHAFT_HZ) + NOISE / 10 + strikes(CLOSE_TO_HARMONICS.bpfi)
+    assert find(signal, orders=CLOSE_TO_HARMONICS).fault == "inner"
+
+
+@pytest.mark.parametrize("speed_error", [0, 0.03])
+def test_an_outer_race_that_slips_onto_a_shaft_harmonic_is_named_with_a_caution(speed_error):
+    found = find(tone(SHAFT_HZ) + NOISE / 10 + strikes(3), speed_error, CLOSE_TO_HARMONICS)
+    assert (found.fault, found.on_shaft_harmonic) == ("outer", True)
+
+
+def test_hum_does_not_pass_for_the_speed_of_a_two_pole_motor():
+    shaft_hz, hum = 48.0, sum(tone(hz) for hz in (50, 100, 150))
+    shaft = sum(tone(k * shaft_hz) for k in (1, 2, 3)) / 3
+    signal = hum + shaft + NOISE / 10 + strikes(ORDERS.bpfo * shaft_hz / SHAFT_HZ)
+    found = analyse([signal[None].astype(np.float32)], RATE_HZ, 2_950, ORDERS).finding
+    assert (found.fault, found.rpm) == ("outer", pytest.approx(60 * shaft_hz, rel=0.002))
+
+
+def test_a_faults_own_comb_does_not_drag_the_speed():
+    signal = strikes(4.96) * (1 + 0.9 * tone(SHAFT_HZ)) + NOISE / 10
+    found = find(signal, orders=CLOSE_TO_HARMONICS)
+    assert (found.fault, found.rpm) == ("inner", pytest.approx(60 * SHAFT_HZ, rel=0.002))
+
+
+def test_a_sideband_at_the_balls_rate_is_not_a_ball():
+    # The inner race strikes at the mains' 100 Hz, where it is set aside; its sidebands are not.
+    shaft_hz = 100 / CLOSE_TO_HARMONICS.bpfi
+    cage = 1 + 0.3 * tone(CLOSE_TO_HARMONICS.ftf * shaft_hz)
+    signal = strikes(100 / SHAFT_HZ) * (1 + tone(shaft_hz)) ** 2 + cage * NOISE / 10
+    runs = [signal[None].astype(np.float32)]
+    assert analyse(runs, RATE_HZ, 60 * shaft_hz, CLOSE_TO_HARMONICS).finding.fault == "none"
+
+
+def test_a_cages_overtone_in_one_band_is_not_the_outer_race():
+    def ringing(order, hz):
+        since_s = TIME_S % (1 / (order * SHAFT_HZ))
+        return np.exp(-500 * since_s) * np.sin(2 * np.pi * hz * since_s)
+
+    signal = 8 * ringing(ORDERS.ftf, 900) + 0.45 * ringing(ORDERS.bpfo, 5_200) + NOISE / 10
+    assert find(signal + tone(SHAFT_HZ)).fault == "cage"
+
+
+def test_bursts_too_short_to_show_sidebands_do_not_choose_between_two_parts():
+    orders = FaultOrders(bpfo=7.5, bpfi=9.5, bsf=3.72)
+    signal = (strikes(2 * orders.bsf) + NOISE / 10).astype(np.float32)
+    bursts = list(signal.reshape(-1, 1, 1_500))
+    assert analyse(bursts, RATE_HZ, 60 * SHAFT_HZ, orders).finding.fault == "unknown"
 
 
 @pytest.mark.parametrize("order", [2.8, ORDERS.bpfo / 5, ORDERS.bpfi / 2])

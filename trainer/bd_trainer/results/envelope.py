@@ -1,17 +1,27 @@
 """The results of diagnosis with no training, measured through `diagnose` and the replay."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bd_bridge.machine import Machine
+from bd_bridge.simulator import FAULTS, Fault
+from bd_bridge.stream import Signal
+from bd_runtime.diagnoser import UNKNOWN
 from bd_runtime.diagnosis.recording import diagnose
-from bd_runtime.envelope.faults import NONE, UNKNOWN
+from bd_runtime.envelope.analysis import analyse
+from bd_runtime.envelope.faults import NONE
+from bd_runtime.envelope.thresholds import LEAST_DEPTHS
 from bd_runtime.events import StateChange, Verdict
+from bd_runtime.monitoring.speed import estimate_rpm
 from bd_runtime.recordings import open_recording
 from bd_runtime.recordings.manifest import Entry, read_manifest
 from bd_runtime.replay import Replay
 from bd_runtime.settings import SensorSettings
+from bd_trainer.results import plant, thresholds
 from bd_trainer.results.markdown import table
 from bd_trainer.results.runs import Runs
 
@@ -20,7 +30,12 @@ PERIODS_S = (0.1, 1.0, 10.0)
 OTHER_BEARINGS = 50
 UNCLEAR_CWRU = {"118", "119", "185", "186", "198", "3001", "3002"}
 """The records that Smith and Randall (2015) could not clearly diagnose by envelope analysis."""
+SPEED_RANGES = ((0.8, 1.25), (0.6, 1.15), (0.9, 2.6), (0.35, 1.1), (0.3, 3.3))
+"""As multiples of the true speed."""
 
+_FRESH_SEED = 1_000_000  # no machine from here on has served to set anything
+_MACHINES = 400
+_SPEED_TOLERANCE = 0.07
 _RIGS = ("cwru", "hit", "uestc")
 
 
@@ -34,7 +49,8 @@ def section(runs: Runs) -> str:
         "## Diagnosis with no training",
         "`bd-runtime diagnose` on each record, with its manifest's speed and orders. The clear "
         "`cwru` records are those that Smith and Randall (2015) could diagnose. The thresholds "
-        "were set with these recordings in view, so this is no held-out test.",
+        "are computed without `cwru`, `hit` and `ims`, but the rules were designed with them in "
+        "view: see [what is held out](diagnosis.md#what-is-held-out).",
         table(
             ["given speed", "clear `cwru` named", "unclear `cwru` named", "`hit` named",
              "healthy flagged", "wrong names", "clear ones missed"],
@@ -54,8 +70,79 @@ def section(runs: Runs) -> str:
         table(
             ["life", "snapshots", "first named at", "as", "named for longest", "suspect at"], lives
         ),
+        *_threshold_parts(runs),
+        *_speed_parts(runs),
     ]  # fmt: skip
     return "\n\n".join(parts)
+
+
+def _threshold_parts(runs: Runs) -> list[str]:
+    asked = runs.map(thresholds.least_depths, list(thresholds.SOURCES.items()))
+    rows = [*zip(thresholds.SOURCES, asked, strict=True), ("**shipped**", LEAST_DEPTHS)]
+    kinds = [(None, 5 * _MACHINES), *((fault, _MACHINES) for fault in FAULTS)]
+    answers = (NONE, UNKNOWN, *FAULTS)
+    counts = zip(kinds, runs.map(name_simulated, kinds), strict=True)
+    return [
+        "### Thresholds",
+        f"The least depth at which each kind of evidence flags at most "
+        f"{thresholds.FALSE_SHARE:.1%} of a source's sound machines. The highest is to be shipped.",
+        table(
+            ["source", *(f"`{grounds}`" for grounds in LEAST_DEPTHS)],
+            ([name, *(f"{depths[key]:.0%}" for key in LEAST_DEPTHS)] for name, depths in rows),
+        ),
+        "One analysis each of other simulated machines, with vanes, gears, mains, inverters, rubs, "
+        "belts, knocks and a wandering speed. Much of the damage is faint, or beyond the sensor.",
+        table(
+            ["simulated fault", "machines", *(f"`{answer}`" for answer in answers)],
+            ([fault or "sound", total, *(found.get(answer, 0) for answer in answers)]
+             for (fault, total), found in counts),
+        ),
+    ]  # fmt: skip
+
+
+def _speed_parts(runs: Runs) -> list[str]:
+    sources = (*_RIGS, "ims", "simulated")
+    rows = runs.map(estimate_speeds, [(source, _MACHINES) for source in sources])
+    return [
+        "### Speed from the signal",
+        "`--rpm MIN:MAX` on the first 1 s and 10 s of each record, as right / no answer / wrong. "
+        f"The ranges are multiples of the manifest's speed. Right is within {_SPEED_TOLERANCE:.0%} "
+        "of it, since `uestc`'s 1,200 rpm records turn at about 1,270. The estimator's constants "
+        "were set with these rigs in view, but not with these simulated machines.",
+        table(
+            ["source", *(f"{low} to {high}" for low, high in SPEED_RANGES)],
+            ([source, *row] for source, row in zip(sources, rows, strict=True)),
+        ),
+    ]
+
+
+def name_simulated(_data: Path, fault: Fault | None, machines: int) -> Counter[str]:
+    cases = (plant.record(_FRESH_SEED + seed, fault) for seed in range(machines))
+    analyses = (analyse(case.runs, case.rate_hz, case.rpm, case.orders) for case in cases)
+    return Counter(analysis.finding.fault if analysis else NONE for analysis in analyses)
+
+
+def estimate_speeds(data: Path, source: str, machines: int) -> list[str]:
+    """A cell for each range."""
+    tallies = {span: [0, 0, 0] for span in SPEED_RANGES}
+    for signal, rate_hz, rpm in _turning(data, source, machines):
+        for (low, high), tally in tallies.items():
+            found = estimate_rpm(signal, rate_hz, low * rpm, high * rpm)
+            tally[1 if found is None else 0 if abs(found / rpm - 1) < _SPEED_TOLERANCE else 2] += 1
+    return [" / ".join(map(str, tally)) for tally in tallies.values()]
+
+
+def _turning(data: Path, source: str, machines: int) -> Iterator[tuple[Signal, float, float]]:
+    if source == "simulated":
+        for seed in range(machines):
+            case = plant.record(_FRESH_SEED + seed, FAULTS[seed // 2 % 4] if seed % 2 else None)
+            yield np.hstack(case.runs), case.rate_hz, case.true_rpm  # its bursts lie end to end
+        return
+    for entry in read_manifest(data / source):
+        recording = open_recording(entry.path)
+        signal, rate_hz = recording.signal(), recording.descriptor.rate_hz
+        for seconds in (1,) if recording.burst_samples else (1, 10):
+            yield signal[:, : round(seconds * rate_hz)], rate_hz, entry.rpm or 0
 
 
 def name_faults(data: Path, speed_factor: float) -> list[str]:
