@@ -65,4 +65,5 @@ def is_harmonic(hz: Hertz | float, base_hz: float, step_hz: float) -> NDArray[np
 
 
 def is_mains(hz: Hertz, step_hz: float) -> NDArray[np.bool_]:
-    return (np.abs(hz[:, None] - _MAINS_HZ) < 0.15 * step_hz + 0.0015 * _MAINS_HZ).any(axis=1)
+    near = np.abs(hz[:, None] - _MAINS_HZ) < 0.15 * step_hz + 0.0015 * _MAINS_HZ
+    return np.logical_or.reduce(near, axis=1)

@@ -41,28 +41,32 @@ def estimate_rpm(signal: Signal, rate_hz: float, low: float, high: float) -> flo
         return None
     length = max(round(_MOST_TURNS * 60 / low * rate_hz), MIN_SEGMENT_SAMPLES)
     lines, step_hz = _low_lines(signal[:, :length], rate_hz, (_HARMONICS[-1] + 1) * high_hz)
-    hum = is_mains(lines.hz, step_hz)
-    speeds = (lines.hz[~hum, None] / (1, 2, 3)).ravel()
+    speeds = (lines.hz[:, None] / (1, 2, 3)).ravel()
     speeds = speeds[(speeds >= low_hz) & (speeds <= high_hz)]
     if not len(speeds):
         return None
     places = np.outer(speeds, _HARMONICS)
-    index, sizes = lines.find(
-        np.array(0), places, 0.1 * step_hz * (_HARMONICS + 1) + 0.002 * places
-    )
-    heights_db = (
-        np.minimum(10 * np.log10(lines.ratio), _MOST_LINE_DB)[index] * (sizes > 0) * _WEIGHTS
-    )
-    # A speed without its own line is only a rival: it may as well be a fraction of something else.
-    evidence_db = heights_db.sum(axis=1) * (sizes[:, 0] > 0) * ~hum[index[:, 0]]
+    within_hz = 0.1 * step_hz * (_HARMONICS + 1) + 0.002 * places
+    index, sizes = lines.find(np.array(0), places, within_hz)
+    seen, hum = sizes > 0, is_mains(lines.hz, step_hz)[index]
+    heights_db = np.minimum(10 * np.log10(lines.ratio), _MOST_LINE_DB)[index] * seen * _WEIGHTS
+    evidence_db = heights_db.sum(axis=1) * _may_win(seen, hum)
     best = evidence_db.argmax()
     if evidence_db[best] <= _MOST_LINE_DB:
         return None
-    seen = sizes[best] > 0
-    hz = float(lines.hz[index[best, seen]].sum() / _HARMONICS[seen].sum())
-    unexplained = ~hum & ~is_harmonic(lines.hz, hz, 2 * step_hz)
-    rivals_db = (heights_db * unexplained[index]).sum(axis=1) * _leads(hz, speeds, low_hz)
+    hz = float(lines.hz[index[best, seen[best]]].sum() / _HARMONICS[seen[best]].sum())
+    unexplained = ~hum & ~is_harmonic(lines.hz, hz, 2 * step_hz)[index]
+    rivals_db = (heights_db * unexplained).sum(axis=1) * _leads(hz, speeds, low_hz)
     return None if rivals_db.max() > evidence_db[best] else round(60 * hz, 1)
+
+
+def _may_win(seen: NDArray[np.bool_], hum: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """From (speeds, harmonics). A speed without its own line may be a fraction of anything.
+
+    A shaft can turn at the mains' frequency, if no other speed shows and it has lines beyond hum's.
+    """
+    own = seen[:, 0] & ~hum[:, 0]
+    return own if own.any() else seen[:, 0] & (seen & ~hum).any(axis=1)
 
 
 def _leads(hz: float, rivals_hz: Hertz, low_hz: float) -> NDArray[np.float64]:

@@ -117,7 +117,7 @@ def _gears(scene: _Scene) -> Signal:
         _between(scene.rng, 0.3, 10) / k * scene.tone(k * teeth) for k in (1, 2, 3)
     )
     wobbles = (scene.rng.uniform(0, 0.4) * scene.tone(k) for k in (1, teeth / other_teeth))
-    return mesh * (1 + sum(wobbles))
+    return (mesh * (1 + sum(wobbles))).astype(np.float32)
 
 
 def _mains(scene: _Scene) -> Signal:
