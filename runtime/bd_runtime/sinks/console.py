@@ -40,6 +40,7 @@ class Console:
 
 def describe(event: Event) -> str:
     """The event in one line, without its time and its sensor."""
+    diagnosis = ""
     match event:
         case Verdict():
             finding = {True: "anomalous", False: "normal", None: "not judged"}[event.anomalous]
@@ -52,6 +53,8 @@ def describe(event: Event) -> str:
             level = f" level {event.level}" if event.level > 1 else ""
             fault = f", fault {event.fault}" if event.fault else ""
             head = f"ALARM{level} at #{event.index}, since #{event.onset}, HI {event.hi:.2f}{fault}"
+            if event.evidence.get("model") and event.evidence.get("envelope"):
+                diagnosis = event.evidence["summary"]  # `fault` is only the model's answer
         case StateChange():
             head = f"state {event.state} at #{event.index}"
         case SensorChange():
@@ -60,5 +63,5 @@ def describe(event: Event) -> str:
             head = f"{event.action} by {event.by}" if event.by else event.action
         case Notice():
             head = "notice"
-    detail = " ".join(event.detail.split())
+    detail = " ".join(f"{event.detail} {diagnosis}".split())
     return printable(f"{head}: {detail}" if detail else head)

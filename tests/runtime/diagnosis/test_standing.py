@@ -11,8 +11,10 @@ from bd_runtime.diagnoser import ModelFinding
 from bd_runtime.diagnosis import Diagnostics, DiagnosticsState, standing
 from bd_runtime.diagnosis.stretch import Stretch
 from bd_runtime.diagnosis.votes import ENVELOPE_VOTES, steady_envelope_answer
+from bd_runtime.events import Alarm
 from bd_runtime.recordings import open_recording
 from bd_runtime.recordings.manifest import read_manifest
+from bd_runtime.sinks.console import describe
 from bd_runtime.snapshots import Snapshot, SnapshotCutter
 
 MACHINE = Machine()
@@ -141,7 +143,11 @@ def test_the_model_answers_and_the_evidence_says_whether_the_envelope_agrees(ans
     evidence = diagnostics.evidence
     assert (diagnostics.fault, evidence["model"]["fault"]) == (fault, fault)
     assert (evidence["envelope"]["fault"], evidence["agree"]) == ("outer", agree)
-    assert ("disagree" in evidence["summary"]) == (agree is False)
+    alarm = Alarm(
+        id="a", index=5, onset=1, level=1, hi=2, fault=fault, evidence=evidence, detail=""
+    )
+    for words in (evidence["summary"], describe(alarm)):
+        assert ("outer race" in words, "disagree" in words) == (True, agree is False)
 
 
 @pytest.mark.parametrize(("continuous", "fault"), [(True, "ball"), (False, "unknown")])
