@@ -96,5 +96,10 @@ def _clipped_share(signal: Signal, low: float, high: float, clip_g: float | None
     # A coarse converter or a pure tone repeats its extremes too, but no more than nearby values.
     margin = 0.02 * (high - low)
     near_top = np.count_nonzero((signal > high - margin) | (signal < low + margin)) - on_top
-    clipped = on_top > near_top and len(np.unique(signal[:4096])) > 64
+    clipped = on_top > near_top and count_values(signal) > 64
     return on_top / len(signal) if clipped else 0.0
+
+
+def count_values(axis: Signal) -> int:
+    """Distinct ones, among the first few thousand. numpy.unique would load numpy.ma, of 1.3 MB."""
+    return len(set(axis[:4096].tolist()))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bd_bridge.stream import Signal
 from bd_runtime.features.profile import BANDS, LEVEL, Array, median, total_db
+from bd_runtime.monitoring.quality import count_values
 from bd_runtime.snapshots import Snapshot
 
 FAINT_DB = 20 * math.log10(0.02)
@@ -38,7 +39,7 @@ def find_structure(
     level_db = total_db(profile)
     if level_db > 10 * math.log10(_LOUDEST_NOISE_G_PER_ROOT_HZ**2 * snapshot.rate_hz / 2):
         return Structure.MACHINE
-    lively = [len(np.unique(axis[:4096])) >= _FEWEST_VALUES for axis in signal]
+    lively = [count_values(axis) >= _FEWEST_VALUES for axis in signal]
     duration_s = len(profiles) * signal.shape[1] / snapshot.rate_hz
     if any(_is_uneven(levels, edges_hz, duration_s) for levels in profile[lively, LEVEL]):
         return Structure.MACHINE
