@@ -101,7 +101,7 @@ def test_up_to_four_disturbed_snapshots_are_no_alarm(disturbed, upset):
 
 def test_knocks_do_not_tip_a_machine_that_is_being_watched_into_an_alarm():
     watch = learned()
-    lifted = resonance(6)
+    lifted = resonance(5)
     watch.run(8, through=lifted)
     assert watch.view.state == "watch"
     watch.run(4, through=lambda signal: knocked(lifted(signal)))

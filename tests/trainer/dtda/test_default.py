@@ -7,8 +7,9 @@ import pytest
 
 from bd_runtime.bundle import load_bundles
 from bd_runtime.features.rises import Rise
+from bd_trainer.dtda.default import THRESHOLDS
 from bd_trainer.dtda.default.batches import Domain, batches
-from bd_trainer.dtda.default.severity import persistent, severity
+from bd_trainer.dtda.default.severity import persistent
 from bd_trainer.dtda.default.simulated import simulated_life
 from bd_trainer.results.splices import RIGS_HZ, splice_rig
 from bd_trainer.results.year import WEAR_DAYS, simulate_year
@@ -31,6 +32,7 @@ def risen(*parts):
         (risen((SLOW, 8)), False),  # a season
         (risen(([Rise.LEVEL_1, Rise.LEVEL_2, Rise.FLOOR_1, Rise.FLOOR_2], 8)), True),  # a resonance
         (risen(([Rise.IMPACT_LOW, Rise.IMPACT_HIGH], 10), ([Rise.LEVEL_2], 5)), False),  # a click
+        (risen(([Rise.LEVEL_1, Rise.FLOOR_1], 12)), True),  # a resonance within one band
         (risen(([Rise.IMPACT_REPEATED, Rise.LEVEL_2], 4)), True),
         (risen((LEVELS, 2), ([Rise.RHYTHM_1, Rise.RHYTHM_2], 10)), True),
         (
@@ -40,7 +42,7 @@ def risen(*parts):
     ],
 )
 def test_severity_tells_damage_from_its_lookalikes(rises, damaged):
-    assert (severity(rises) >= 1) == damaged
+    assert (THRESHOLDS.severity(rises) >= 1) == damaged
 
 
 def test_hindsight_drops_four_disturbed_snapshots_and_keeps_the_first_of_an_onset():
@@ -50,10 +52,10 @@ def test_hindsight_drops_four_disturbed_snapshots_and_keeps_the_first_of_an_onse
 
 def test_a_healthy_target_is_aligned_only_with_healthy_source_examples():
     rng = np.random.default_rng(0)
-    source = Domain([simulated_life(seed) for seed in (4, 6, 12)], 7)
+    source = Domain([simulated_life(seed, THRESHOLDS) for seed in (4, 6, 12)], 7, THRESHOLDS)
     marker = 0.125
-    target = Domain([np.full((50, 1, len(Rise)), marker, np.float32)], 7)
-    batch = next(batches([source], target, 400, rng))
+    target = Domain([np.full((50, 1, len(Rise)), marker, np.float32)], 7, THRESHOLDS)
+    batch = next(batches([source], target, THRESHOLDS, 400, rng))
     from_target = (batch.target == marker).all(dim=(1, 2))
     assert from_target.any()
     assert (batch.labels[::4] > 1).any()

@@ -20,6 +20,11 @@ PENALTY = 1.0
 _CODE = [Path(__file__).with_name(f"{name}.py") for name in ("emd", "hht", "svdd", "assessment")]
 
 
+def normal_snapshots(snapshots: int) -> int:
+    """How many of a life's first snapshots are taken to be normal."""
+    return min(NORMAL_SNAPSHOTS, round(NORMAL_SHARE * snapshots))
+
+
 def fault_start(clip: Clip) -> int | None:
     """The first faulty snapshot, from 1, or None. Cached by the recording's contents."""
     recording = clip.open()
@@ -47,5 +52,5 @@ def _assess(clip: Clip) -> int | None:
             f"from new to damaged, of at least {MIN_SNAPSHOTS}.\n"
             "Use it as the task's `target`, or give snapshot_samples in the manifest."
         )
-    normal = min(NORMAL_SNAPSHOTS, round(NORMAL_SHARE * len(spectra)))
+    normal = normal_snapshots(len(spectra))
     return find_onset(Sphere(spectra[:normal], GAMMA, PENALTY).outside(spectra))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bd_runtime.bundle import load_bundles
+from bd_trainer.dtda.default.simulated import GREASE_DB, SEASON_DB
 from bd_trainer.results import year
 from bd_trainer.results.markdown import table
 from bd_trainer.results.runs import Runs
@@ -39,8 +40,8 @@ simulated. Each faulty recording of the rig follows in turn; "slowest" is in ver
 
 A **simulated** year: a pump with a burst every {year.SENSOR.burst_interval_s:.0f} s and a daily
 shift of 12 hours. Each shift starts up to {year.COLD_DB:g} dB louder for
-{year.COLD_S / 60:g} minutes, the seasons move the level by {year.SEASON_DB:g} dB either way, and
-a regreasing adds {year.GREASE_DB:g} dB at the top of the season.
+{year.COLD_S / 60:g} minutes, the seasons move the level by {SEASON_DB:g} dB either way, and
+a regreasing adds {GREASE_DB:g} dB at the top of the season.
 
 {table(("simulated year", "verdicts", "in `watch`", "day of the alarm"), years)}
 """

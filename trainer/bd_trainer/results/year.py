@@ -12,12 +12,12 @@ from bd_runtime.events import Alarm, State, Verdict
 from bd_runtime.pipeline import Pipeline
 from bd_runtime.settings import SensorSettings
 from bd_runtime.snapshots import Snapshot
+from bd_trainer.dtda.default.simulated import GREASE_DB, SEASON_DB
 
 DAYS = 365
 WEAR_DAYS = (275, DAYS)
-SEASON_DB = 4.0
 COLD_DB, COLD_S = 6.0, 1_200.0
-GREASE_DB, GREASE_S, GREASE_DAY = 5.0, 7_200.0, 90  # at the top of the season
+GREASE_S, GREASE_DAY = 7_200.0, 90  # at the top of the season
 SENSOR = Descriptor(rate_hz=12_800.0, burst_samples=1_280, burst_interval_s=180.0)
 
 _DAY_S = 86_400.0

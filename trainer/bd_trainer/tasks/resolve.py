@@ -75,6 +75,7 @@ class Task:
     test: tuple[Clip, ...]
     rate_hz: float | None = None
     """The rate that the user asked for, if any."""
+    calibrate: bool = False
 
     def common_rate_hz(self) -> float:
         """The one rate to bring recordings to, lest a model learn the rate instead of the fault."""
@@ -104,7 +105,7 @@ def resolve(spec: TaskSpec, data: Path, rate_hz: float | None = None) -> Task:
     rate_hz = spec.rate if rate_hz is None else rate_hz
     if rate_hz is not None:
         _require_reachable(rate_hz, source + target + test)
-    return Task(spec.name, spec.kind, classes, source, target, test, rate_hz)
+    return Task(spec.name, spec.kind, classes, source, target, test, rate_hz, spec.calibrate)
 
 
 def has_data(spec: TaskSpec, data: Path) -> bool:

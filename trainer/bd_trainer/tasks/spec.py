@@ -11,9 +11,9 @@ import msgspec
 
 from bd_runtime.errors import InputError
 from bd_runtime.settings import MAX_RATE_HZ, MIN_RATE_HZ
+from bd_runtime.toml_file import read_toml
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 1 << 20
 FAMILIES = ("cwru", "uestc", "hit", "seu", "paderborn", "lives")
 FILTERS = ("condition", "bearing", "label", "file")
 ROLES = ("source", "target", "test")
@@ -55,6 +55,8 @@ class TaskSpec(Selection, frozen=True, kw_only=True, forbid_unknown_fields=True)
     """A note for whoever reads the file."""
     rate: Annotated[float, msgspec.Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
     classes: Names = None
+    calibrate: bool = False
+    """Fit the default detector's thresholds to this task's source lives."""
     source: Selections = ()
     target: Selections = ()
     test: Selections = ()
@@ -101,14 +103,7 @@ def find_task(task: str | Path) -> TaskSpec:
 
 
 def _read_task_file(path: Path) -> TaskSpec:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of 1 MB for a task file.")
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"The task file {path} cannot be read: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+    table = read_toml(path)
     home = path.resolve().parent
     spec = _convert({"name": path.stem.lstrip("."), **table}, str(path))
     if spec.dataset is None and spec.folder is None:
@@ -153,4 +148,6 @@ def _convert(table: dict[str, Any], origin: str) -> TaskSpec:
         raise InputError(f"{origin}: both `dataset` and `folder` are given; expected one of them.")
     if spec.kind == "detector" and spec.classes is not None:
         raise InputError(f"{origin}: a detector takes no `classes`; it labels whole lives itself.")
+    if spec.calibrate and not (spec.kind == "detector" and spec.source):
+        raise InputError(f"{origin}: `calibrate` is for a detector with whole lives as `source`.")
     return spec

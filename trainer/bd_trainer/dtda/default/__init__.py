@@ -14,7 +14,9 @@ from bd_runtime.errors import InputError
 from bd_runtime.features import rises
 from bd_runtime.monitoring.detector import Limits
 from bd_trainer.dtda.default.batches import Domain, batches
+from bd_trainer.dtda.default.calibration import calibrate
 from bd_trainer.dtda.default.following import follow_life
+from bd_trainer.dtda.default.severity import Thresholds
 from bd_trainer.dtda.default.simulated import LIVES, simulated_life
 from bd_trainer.dtda.indicator import components
 from bd_trainer.dtda.lives import Life
@@ -29,6 +31,17 @@ RECIPES = {
     "no-mmd": "the default recipe without the MMD layer",
     "no-adversary": "the default recipe without the domain classifier",
 }
+
+THRESHOLDS = Thresholds(
+    one_band=9.3,
+    two_bands=6.8,
+    ringing_rhythm=6.0,
+    jump=6.9,
+    striking=8.7,
+    hammering=2.6,
+    rhythm=7.6,
+)
+"""What `calibrate` gives for the source of the task D1."""
 
 WIDTHS = (32, 32)
 EMBEDDING = 8
@@ -82,13 +95,14 @@ SCHEDULES = {
 
 
 def train(task: Task, training: Training) -> Trained:
-    source = _domain(task.source, (task.rate_hz, _SLOW_SENSOR_HZ), training, "source lives")
-    target = _domain(task.target, (task.rate_hz,), training, "target lives")
-    sources = [domain for domain in (source, _simulated(training)) if domain]
+    rule = calibrate(task.source, training.progress) if task.calibrate else THRESHOLDS
+    source = _domain(task.source, (task.rate_hz, _SLOW_SENSOR_HZ), rule, training, "source lives")
+    target = _domain(task.target, (task.rate_hz,), rule, training, "target lives")
+    sources = [domain for domain in (source, _simulated(rule, training)) if domain]
     rng = np.random.default_rng(training.seed)
     encoder, grader = Encoder(), nn.Linear(EMBEDDING, 1)
     schedule = SCHEDULES[training.recipe]
-    fit(encoder, grader, batches(sources, target, BATCH_SIZE, rng), schedule, training)
+    fit(encoder, grader, batches(sources, target, rule, BATCH_SIZE, rng), schedule, training)
     examples = np.ascontiguousarray(sources[0].draw(2_048, rng)[..., :-1])
     with torch.no_grad():
         hi = _fit_indicator(encoder, grader, examples)
@@ -102,6 +116,7 @@ def train(task: Task, training: Training) -> Trained:
         notes={
             "simulated_lives": LIVES,
             "labels": "model-labelled",
+            "thresholds_db": rule._asdict(),
             "lambda": schedule.adversary_weight,
             "mu": schedule.mmd_weight,
         },
@@ -109,12 +124,16 @@ def train(task: Task, training: Training) -> Trained:
 
 
 def _domain(
-    clips: Sequence[Clip], rates_hz: Sequence[float | None], training: Training, stage: str
+    clips: Sequence[Clip],
+    rates_hz: Sequence[float | None],
+    rule: Thresholds,
+    training: Training,
+    stage: str,
 ) -> Domain | None:
     lives = []
     for done, clip in enumerate(clips, 1):
         period_s = _period_s(clip)
-        seen = [follow_life(Life(clip, rate_hz, period_s=period_s)) for rate_hz in rates_hz]
+        seen = [follow_life(Life(clip, rate_hz, period_s=period_s), rule) for rate_hz in rates_hz]
         if not len(seen[0]):
             raise InputError(
                 f"{clip.entry.path} is too short to learn a baseline from.\n"
@@ -122,7 +141,7 @@ def _domain(
             )
         lives += [life for life in seen if len(life)]
         training.progress(stage, done, len(clips))
-    return Domain(lives, HISTORY) if lives else None
+    return Domain(lives, HISTORY, rule) if lives else None
 
 
 def _period_s(clip: Clip) -> float:
@@ -132,12 +151,12 @@ def _period_s(clip: Clip) -> float:
     return float(np.clip(duration_s / _SNAPSHOTS_PER_RECORDING, 0.1, Life.period_s))
 
 
-def _simulated(training: Training) -> Domain:
+def _simulated(rule: Thresholds, training: Training) -> Domain:
     lives = []
     for seed in range(LIVES):
-        lives.append(simulated_life(seed))
+        lives.append(simulated_life(seed, rule))
         training.progress("simulated lives", seed + 1, LIVES)
-    return Domain(lives, HISTORY)
+    return Domain(lives, HISTORY, rule)
 
 
 def _fit_indicator(encoder: Encoder, grader: nn.Linear, examples: Array) -> HiProjection:

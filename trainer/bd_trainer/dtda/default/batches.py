@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bd_runtime.bundle import Array
 from bd_runtime.features.rises import Rise
-from bd_trainer.dtda.default.severity import persistent, severity
+from bd_trainer.dtda.default.severity import Thresholds, persistent
 from bd_trainer.dtda.lives import with_history
 from bd_trainer.dtda.loop import Batch
 
@@ -27,13 +27,13 @@ _RHYTHMS = ~_LEVELS & ~_IMPACTS
 class Domain:
     """Examples shaped (len(Rise), steps + 1): the history, then the rises seen with hindsight."""
 
-    def __init__(self, lives: Sequence[Array], steps: int) -> None:
+    def __init__(self, lives: Sequence[Array], steps: int, rule: Thresholds) -> None:
         per_life = [
             np.concatenate([with_history(life, steps), persistent(life)[..., None]], axis=-1)
             for life in lives
         ]
         self.examples = np.concatenate([life.reshape(-1, *life.shape[2:]) for life in per_life])
-        before, now, really = (severity(self.examples[..., step]) for step in (-3, -2, -1))
+        before, now, really = (rule.severity(self.examples[..., step]) for step in (-3, -2, -1))
         grades = np.digitize(really, _GRADES)
         self._by_grade = {grade: np.flatnonzero(grades == grade) for grade in np.unique(grades)}
         # The rare cases that decide strays and delay are drawn as often as a whole grade.
@@ -59,14 +59,18 @@ class Domain:
 
 
 def batches(
-    sources: Sequence[Domain], target: Domain | None, size: int, rng: np.random.Generator
+    sources: Sequence[Domain],
+    target: Domain | None,
+    rule: Thresholds,
+    size: int,
+    rng: np.random.Generator,
 ) -> Iterator[Batch]:
     """Endless. Each source has the same share, and the labels are severities."""
     while True:
         share = size * _BATCHES_AT_ONCE // len(sources)
         drawn = rng.permutation(np.concatenate([source.draw(share, rng) for source in sources]))
-        examples = augment(drawn, rng)
-        labels = severity(examples[..., -1])
+        examples = augment(drawn, rule, rng)
+        labels = rule.severity(examples[..., -1])
         for at in range(0, len(examples), size):
             source, graded = examples[at : at + size], labels[at : at + size]
             adapted = source[:0]
@@ -75,7 +79,7 @@ def batches(
             yield Batch(*map(torch.from_numpy, (source[..., :-1], graded, adapted[..., :-1])))
 
 
-def augment(examples: Array, rng: np.random.Generator) -> Array:
+def augment(examples: Array, rule: Thresholds, rng: np.random.Generator) -> Array:
     """Hindsight changes along with the history, so each new example can be graded afresh."""
 
     def sometimes(odds: float, low: float, high: float, otherwise: float = 0.0) -> Array:
@@ -92,15 +96,14 @@ def augment(examples: Array, rng: np.random.Generator) -> Array:
     examples[:, _SLOW] += sometimes(0.25, -8, 7)  # a season, or running-in
     examples[:, _LEVELS] += sometimes(0.1, -20, 0) + sometimes(0.1, 0, 10)
     examples[:, Rise.RHYTHM_LOST] += sometimes(0.2, -15, 0)[:, 0]
-    _make_abrupt(examples, rng)
+    _make_abrupt(examples, rule.severity(examples[..., -1]), rng)
     steady = rng.random(len(examples)) < 0.05  # how the runtime asks about the present alone
     examples[steady] = examples[steady, :, -2:-1]
     return examples
 
 
-def _make_abrupt(examples: Array, rng: np.random.Generator) -> None:
+def _make_abrupt(examples: Array, grades: Array, rng: np.random.Generator) -> None:
     """Give some plain damage a healthy past: any kind of it may begin between two snapshots."""
-    grades = severity(examples[..., -1])
     healthy = np.flatnonzero(grades < 0.5)
     damaged = np.flatnonzero((grades > 1.3) & (rng.random(len(grades)) < 0.3))
     steps = examples.shape[-1] - 1

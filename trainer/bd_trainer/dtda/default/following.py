@@ -10,39 +10,40 @@ from bd_runtime.features.rises import Rise, rises
 from bd_runtime.monitoring.baseline import Baseline, Lesson
 from bd_runtime.monitoring.quality import check_signal
 from bd_runtime.settings import SensorSettings
-from bd_runtime.snapshots import SnapshotCutter, in_batches
-from bd_trainer.dtda.default.severity import severity
+from bd_runtime.snapshots import in_batches, snapshot_size
+from bd_trainer.dtda.default.severity import Thresholds
 from bd_trainer.dtda.lives import Life
 
 _CHECK_EVERY = 5
 
 
-@functools.lru_cache(maxsize=64)
-def follow_life(life: Life) -> Array:
+def follow_life(life: Life, thresholds: Thresholds | None) -> Array:
     """(snapshots, axes, len(Rise)), from the end of learning, which is short for a short life."""
-    profiles = _profiles(life)
-    return follow(profiles, learn=min(SensorSettings().learning()[0], len(profiles) // 3))
+    profiles = profile_life(life)
+    return follow(profiles, min(SensorSettings().learning()[0], len(profiles) // 3), thresholds)
 
 
-def follow(profiles: Array, learn: int) -> Array:
-    """The baseline learns until the latest rises are clearly damage, and then holds."""
+def follow(profiles: Array, learn: int, thresholds: Thresholds | None) -> Array:
+    """The baseline learns until the latest rises are damage by the thresholds, and then holds."""
     baseline, damaged = Baseline(), False
     risen: list[Array] = []
     for index, profile in enumerate(profiles):
         match = baseline.match(profile, None)
         if match and index >= learn:
             risen.append(rises(profile, match.state.reference))
-            if not damaged and len(risen) % _CHECK_EVERY == 0:
-                damaged = severity(median(np.array(risen[-_CHECK_EVERY:]), axis=0)).max() >= 1
+            if thresholds and not damaged and len(risen) % _CHECK_EVERY == 0:
+                latest = median(np.array(risen[-_CHECK_EVERY:]), axis=0)
+                damaged = thresholds.severity(latest).max() >= 1
         if not damaged:
             baseline.learn(profile, None, match, Lesson(learning=index < learn))
     return np.array(risen, np.float32).reshape(-1, profiles.shape[1], len(Rise))
 
 
-def _profiles(life: Life) -> Array:
+@functools.lru_cache(maxsize=64)
+def profile_life(life: Life) -> Array:
     snapshots = (s for s in life.snapshots() if s.runs[0].shape[1] == s.expected)
     descriptor = life.descriptor
-    length = SnapshotCutter(descriptor, life.period_s).length
+    length, _ = snapshot_size(descriptor, life.period_s)
     check_signal(descriptor, length)
     profiler = Profiler(descriptor.rate_hz, length)
     profiles = [profiler.profile_all([s.runs[0] for s in batch]) for batch in in_batches(snapshots)]

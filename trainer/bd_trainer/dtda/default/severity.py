@@ -4,6 +4,9 @@ The grade is a rule on the rises that persist around a snapshot, before and afte
 learns to foresee it from the past alone, and so to tell an onset from a knock.
 """
 
+import functools
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -12,40 +15,69 @@ from bd_runtime.features.rises import Rise
 
 HINDSIGHT_SNAPSHOTS = 9  # so that four disturbed snapshots in a row are outvoted
 
+_SEASON_DB = 2.5  # of a slow rise that all bands share, this much is not counted
+_LOAD_DB, _LOAD_SHARE = 6.0, 0.3  # and of a sudden one, this share of up to so much
+_LINE_SCATTER_DB = 4.0
+_MORE_DB = 1.0  # the least rise that is more than scatter
+
+
+class Thresholds(NamedTuple):
+    """The signs of damage, in dB. One is enough."""
+
+    one_band: float
+    two_bands: float
+    """Ringing: so many bands are steadily louder, beyond what load or season do to all of them."""
+    ringing_rhythm: float
+    """An envelope line this far up makes the ringing count twice."""
+    jump: float
+    """Two bands are far louder than they were lately."""
+    striking: float
+    """Half of the bands are louder, with more impacts. Stray clicks lift only the weak bands."""
+    hammering: float
+    """Impacts keep coming, with more energy in two bands."""
+    rhythm: float
+    """There is a new envelope line and its overtone, with more energy in two bands."""
+
+    def grade(self, measured: Array) -> Array:
+        """What `measure` gives -> (...): 0 is healthy and 1 is damage."""
+        one, two, jump, broad, hammering, rhythm, impacts, energy = measured
+        ringing = np.maximum(one / self.one_band, two / self.two_bands)
+        signs = (
+            ringing * (1 + np.minimum(rhythm / self.ringing_rhythm, 1)),
+            jump / self.jump,
+            np.minimum(broad / self.striking, impacts / _MORE_DB),
+            np.minimum(hammering / self.hammering, energy / _MORE_DB),
+            np.minimum(rhythm / self.rhythm, energy / _MORE_DB),
+        )
+        return functools.reduce(np.maximum, signs)
+
+    def severity(self, risen: Array) -> Array:
+        """(..., len(Rise)) -> (...)."""
+        return self.grade(measure(risen))
+
 
 def persistent(risen: Array) -> Array:
     """(snapshots, ...) rises without whatever passes quickly."""
     return ndimage.median_filter(risen, HINDSIGHT_SNAPSHOTS, axes=0, mode="nearest")
 
 
-def severity(risen: Array) -> Array:
-    """(..., len(Rise)) -> (...): 0 is healthy and 1 is damage. Any one sign is enough."""
+def measure(risen: Array) -> Array:
+    """(..., len(Rise)) -> (measures, ...), in dB."""
     db = np.moveaxis(risen, -1, 0).clip(0)
-    impact = np.maximum(db[Rise.IMPACT_LOW], db[Rise.IMPACT_HIGH])
-    # Lines that merely moved, as they do with the speed, leave a hole behind.
-    moved = (-risen[..., Rise.RHYTHM_LOST] - 4).clip(0)
-    rhythm = (np.minimum(db[Rise.RHYTHM_1], 2 * db[Rise.RHYTHM_2]) - moved).clip(0)
-    peak = np.maximum(db[Rise.LEVEL_2], db[Rise.SUDDEN_LEVEL_2])
-    broad = np.maximum(db[Rise.LEVEL_8], db[Rise.SUDDEN_LEVEL_8])
-    # Impacts that carry energy: stray clicks lift only the bands that are weak anyway.
-    striking = np.minimum.reduce([impact / 2.5, peak / 3.5, broad / 2])
-    # Impacts that keep coming need little energy behind them.
-    hammering = np.minimum(db[Rise.IMPACT_REPEATED] / 2.3, peak / 3)
-    # A new rhythm, with a little more energy behind it.
-    beating = np.minimum(rhythm / 6.5, peak / 0.8)
-    support = (
-        1
-        + 0.2 * np.minimum(db[Rise.IMPACT_HIGH].clip(max=4), 1 + 3 * db[Rise.IMPACT_REPEATED])
-        + 0.06 * rhythm.clip(max=8)
-    )
-    return np.maximum.reduce([_ringing(db) * support, striking, hammering, beating])
-
-
-def _ringing(db: Array) -> Array:
-    """Some bands are steadily louder, beyond what load, temperature or season do to all of them."""
     sudden = np.minimum(db[Rise.SUDDEN_FLOOR_8], db[Rise.FLOOR_8])
-    common = (db[Rise.FLOOR_8] - sudden).clip(max=2.5) + 0.3 * sudden.clip(max=6)
-    first = (db[Rise.LEVEL_1] + db[Rise.FLOOR_1]) / 2
+    shared = (db[Rise.FLOOR_8] - sudden).clip(max=_SEASON_DB)
+    shared += _LOAD_SHARE * sudden.clip(max=_LOAD_DB)
+    loudest = (db[Rise.LEVEL_1] + db[Rise.FLOOR_1]) / 2
     second = (db[Rise.LEVEL_2] + db[Rise.FLOOR_2]) / 2
-    jump = np.minimum((db[Rise.SUDDEN_LEVEL_2] + db[Rise.SUDDEN_FLOOR_2]) / 2 / 8, second / 4)
-    return np.maximum.reduce([(first - common) / 9, (second - common) / 7, jump])
+    # Coming back up to the ceiling after a quiet spell is no jump.
+    jump = np.minimum((db[Rise.SUDDEN_LEVEL_2] + db[Rise.SUDDEN_FLOOR_2]) / 2, 2 * second)
+    impacts = np.maximum(db[Rise.IMPACT_LOW], db[Rise.IMPACT_HIGH])
+    # Lines that merely moved, as they do with the speed, leave a hole behind.
+    moved = (-risen[..., Rise.RHYTHM_LOST] - _LINE_SCATTER_DB).clip(0)
+    rhythm = np.minimum(db[Rise.RHYTHM_1], 2 * db[Rise.RHYTHM_2]) - moved
+    energy = np.maximum(db[Rise.LEVEL_2], db[Rise.SUDDEN_LEVEL_2])
+    broad = np.maximum(db[Rise.LEVEL_8], db[Rise.SUDDEN_LEVEL_8])
+    ringing = loudest - shared, second - shared
+    return np.array(
+        [*ringing, jump, broad, db[Rise.IMPACT_REPEATED], rhythm, impacts, energy]
+    ).clip(0)

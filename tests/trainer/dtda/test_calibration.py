@@ -1,0 +1,62 @@
+"""The rule's thresholds come from source lives and simulated ones, and from nothing else."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from bd_runtime.bundle import load_bundles
+from bd_runtime.errors import InputError
+from bd_runtime.features.rises import Rise
+from bd_trainer.api import load_task
+from bd_trainer.dtda.default import THRESHOLDS
+from bd_trainer.dtda.default.calibration import MARGIN, Evidence, calibrate, fit
+from bd_trainer.progress import no_progress
+from bd_trainer.results.detector import FOLDS
+
+
+def one_band_up(db, snapshots=5, axes=1):
+    risen = np.zeros((snapshots, axes, len(Rise)), np.float32)
+    risen[:, -1, [Rise.LEVEL_1, Rise.FLOOR_1]] = db
+    return risen
+
+
+@pytest.mark.parametrize(("healthy_db", "damaged_db"), [(1, 4), (5, 15)])
+def test_a_threshold_lies_between_health_and_damage(healthy_db, damaged_db):
+    lives = [
+        (one_band_up(healthy_db, 900), one_band_up(damaged_db, 3)),
+        (one_band_up(0, axes=3), one_band_up(damaged_db, axes=3)),
+    ]
+    assert MARGIN * healthy_db < fit([Evidence.of(lives)]).one_band < damaged_db
+
+
+def test_the_stored_thresholds_follow_from_the_source_lives_without_any_window(data, tmp_path):
+    source = [clip.entry.path for clip in load_task("D1", data).source]
+    (tmp_path / "femto").mkdir()
+    shutil.copy(data / "femto/manifest.csv", tmp_path / "femto")
+    for path in (data / "femto").glob("*.flac"):  # the other lives are empty files
+        copy = tmp_path / "femto" / path.name
+        copy.symlink_to(path) if path in source else copy.touch()
+    fitted = calibrate(load_task("D1", tmp_path).source, no_progress)
+    assert fitted == pytest.approx(THRESHOLDS, rel=0.1)
+    assert load_bundles([])["detector"].card.trained_on["thresholds_db"] == THRESHOLDS._asdict()
+
+
+@pytest.mark.parametrize("fold", FOLDS)
+def test_no_life_is_scored_with_thresholds_that_were_fitted_to_it(data, fold):
+    task = load_task(fold, data)
+    fitted_to = task.source if task.calibrate else load_task("D1", data).source
+    assert not {clip.name for clip in fitted_to} & {clip.name for clip in task.test}
+
+
+def test_a_source_that_never_fails_is_refused(data, monkeypatch):
+    monkeypatch.setattr("bd_trainer.dtda.default.calibration.fault_start", lambda clip: None)
+    with pytest.raises(InputError, match=r"Bearing2_4\.flac shows no damage after its first 451"):
+        calibrate(load_task("D1", data).test[1:], no_progress)
+
+
+def test_only_a_detector_with_a_source_calibrates(tmp_path):
+    task = tmp_path / "fan.toml"
+    task.write_text('kind = "detector"\ncalibrate = true\n[target]\n')
+    with pytest.raises(InputError, match="`calibrate` is for a detector with whole lives"):
+        load_task(task, tmp_path)
