@@ -63,8 +63,10 @@ class Pipeline:
         self._profiler = Profiler(descriptor.rate_hz, self._cutter.length)
         self._orders = parse_bearing(settings.bearing) if settings.bearing else descriptor.orders
         self._diagnoser = Diagnoser(bundles["diagnoser"]) if "diagnoser" in bundles else None
+        self._why_mute = None
         if self._diagnoser:
             self._diagnoser.check(descriptor.rate_hz)
+            self._why_mute = self._diagnoser.why_mute(descriptor)
         self._bundle = bundles["detector"]
         self._model = "".join(sorted(sha[:16] for sha in self._bundle.card.sha256.values()))
         self._identity = Identity.of(descriptor, self._cutter.length)
@@ -175,6 +177,8 @@ class Pipeline:
         self._notices = []
         if not learned and self._descriptor.rate_hz < ADVISED_RATE_HZ:
             self._notices.append(Notice(topic="bandwidth", detail=_NARROW))
+        if self._why_mute:
+            self._notices.append(Notice(topic="model", detail=self._why_mute))
         if learned and state.model != self._model:
             detail = "The detector has changed. The baseline does not depend on it, and is kept."
             self._notices.append(Notice(topic="model", detail=detail))
@@ -182,7 +186,7 @@ class Pipeline:
         rate_hz, sensitivity = self._descriptor.rate_hz, self._settings.sensitivity
         self._detector = Detector(self._bundle, rate_hz, sensitivity, history)
         self._diagnostics = Diagnostics(
-            self._diagnoser,
+            None if self._why_mute else self._diagnoser,
             self._orders,
             state.diagnostics,
             continuous=not self._descriptor.burst_samples,

@@ -1,5 +1,7 @@
 """Sensor status, commands and stored state."""
 
+from types import SimpleNamespace
+
 import msgspec
 import numpy as np
 import pytest
@@ -183,3 +185,24 @@ def test_the_short_end_of_a_stream_is_counted_but_is_no_fault():
     watch.feed(watch.simulator.render(100))
     (verdict,) = watch.pipeline.judge(*watch.pipeline.flush())
     assert (verdict.index, verdict.anomalous) == (41, None)
+
+
+@pytest.mark.parametrize(("speed_at_alarm", "notices"), [(None, 1), (1_480, 0)])
+def test_a_name_that_comes_after_the_alarm_is_announced_once(speed_at_alarm, notices):
+    watch = learned(period=1, bearing="6205")
+    watch.run(6, wear=0.7, send=speed_at_alarm)
+    watch.run(40, wear=0.7, send=1_480)
+    (alarm,) = watch.alarms
+    named = [notice.detail for notice in watch.of(Notice) if notice.topic == "diagnosis"]
+    assert named == notices * [f"The fault behind the alarm {alarm.id} is now named: outer."]
+
+
+def test_a_diagnoser_that_cannot_answer_on_short_bursts_leaves_it_to_the_envelope(monkeypatch):
+    mute = SimpleNamespace(check=lambda rate_hz: None, why_mute=lambda descriptor: "Too short.")
+    monkeypatch.setattr("bd_runtime.pipeline.Diagnoser", lambda bundle: bundle)
+    watch = Watch(bearing="6205", rpm=1_480, sensor={"burst_samples": 6_400})
+    watch.pipeline = Pipeline(watch.descriptor, watch.settings, shipped() | {"diagnoser": mute})
+    watch.run(40)
+    watch.run(8, wear=0.7)
+    assert watch.of(Notice)[0].detail == "Too short."
+    assert watch.alarms[0].fault == "outer"

@@ -4,6 +4,8 @@ from statistics import median
 
 import msgspec
 
+from bd_runtime.diagnoser import HEALTHY, UNKNOWN
+from bd_runtime.envelope.faults import NONE
 from bd_runtime.events import (
     Alarm,
     Event,
@@ -28,6 +30,7 @@ _WORSE_DB = 6.0
 _LONG_STOP_S = 86_400.0
 _LONG_LEARNING_S = 3_600.0
 _LONG_UNJUDGED = 30
+_NO_NAMES = (None, NONE, UNKNOWN, HEALTHY)
 
 _STARTED = "The machine seems to have started only now, so learning begins again."
 _UNSURE = (
@@ -75,6 +78,8 @@ class Monitor(msgspec.Struct):
     suspect: str | None = None
     idle_s: float = 0.0
     unjudged_run: int = 0
+    named: bool = False
+    """The latest alarm, or a notice after it, has named the fault."""
 
     @property
     def standing(self) -> Standing:
@@ -106,7 +111,7 @@ class Monitor(msgspec.Struct):
             fault=seen.fault or msgspec.UNSET,
             figures=seen.figures,
         )
-        return [*events, verdict, *changes, *alarms]
+        return [*events, verdict, *changes, *alarms, *self._note_name(seen.fault)]
 
     def clear(self) -> None:
         """Unlatch. Damage that is still there raises a new alarm five verdicts later."""
@@ -173,7 +178,7 @@ class Monitor(msgspec.Struct):
         why = judged.explain()
         earlier_db = self.alarmed_db if level > 1 else judged.rises_db
         self.alarmed_db = tuple(map(max, earlier_db, judged.rises_db))
-        self.worse_run, self.acknowledged = 0, False
+        self.worse_run, self.acknowledged, self.named = 0, False, False
         self.alarm = Alarm(
             id=f"{why.fingerprint}-{self.index}-{level}",
             index=self.index,
@@ -189,6 +194,16 @@ class Monitor(msgspec.Struct):
     def _smooth(self, hi: float) -> float:
         self.recent_hi = [*self.recent_hi[1 - ALARM_RUN :], hi]
         return round(median(self.recent_hi), 3)
+
+    def _note_name(self, fault: str | None) -> list[Event]:
+        """Damage often alarms before it has a name, and the next alarm may be days away."""
+        if self.alarm is None or self.named or fault in _NO_NAMES:
+            return []
+        self.named = True
+        if fault == self.alarm.fault:
+            return []
+        detail = f"The fault behind the alarm {self.alarm.id} is now named: {fault}."
+        return [Notice(topic="diagnosis", detail=detail)]
 
     def _note_quality(self, quality: Quality) -> list[Event]:
         if quality.status is SensorStatus.OK and not quality.usable:
