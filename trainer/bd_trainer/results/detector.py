@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bd_trainer.dtda.default import thresholds_for
 from bd_trainer.dtda.indicator import monotonicity, trend
 from bd_trainer.dtda.onsets import LifeScore, summarise
 from bd_trainer.dtda.scoring import score
@@ -49,7 +50,12 @@ def section(runs: Runs, folds: Sequence[str] = FOLDS, seeds: int = SEEDS) -> str
     rivals = _join_folds(runs.map(run_rivals, [(fold,) for fold in folds]))
     by_method |= {name: [lives] for name, lives in rivals.items()}
     default = by_method[RECIPES["default"]]
-    sensors = _join_folds(runs.map(score_other_sensors, [(fold,) for fold in folds]))
+    sensors = [
+        _join_folds(runs.map(score_other_sensors, [(fold, seed) for fold in folds]))
+        for seed in range(seeds)
+    ]
+    thresholds = runs.map(thresholds_of, [(fold,) for fold in folds])
+    fitted = [(fold, *own.values()) for fold, own in zip(folds, thresholds, strict=True)]
     traces = sorted(traces_of(runs, folds, "default"), key=lambda trace: trace.name)
     draw_indicators(runs.figures / "detector-lives.png", "The default detector", traces)
     shown = [trace for trace in traces if trace.name in PAPER_BEARINGS] or traces
@@ -59,10 +65,10 @@ def section(runs: Runs, folds: Sequence[str] = FOLDS, seeds: int = SEEDS) -> str
 
 `trainer evaluate {" ".join(f"--task {fold}" for fold in folds)} --seeds {seeds}`
 
-Each life is watched with default settings by a model that had it in neither source nor target.
-No model saw anything of the IMS rig (Test2_1). [dtda.md](dtda.md) defines the scores and the
-rivals. The windows are model-labelled. The recipe's features and thresholds were tuned against
-these lives and their windows, so this is no held-out test.
+Each life is watched with default settings by a model whose weights and thresholds were fitted
+without it, and without any window. No model saw anything of the IMS rig (Test2_1). The design was
+chosen with these scores in view: see [what is held out](detector.md#what-is-held-out).
+[dtda.md](dtda.md) defines the scores and the rivals. The windows are model-labelled.
 
 {_totals_table("method", by_method)}
 
@@ -75,11 +81,17 @@ Strays are in square brackets.
 
 {_onsets_table({f"seed {seed}": lives for seed, lives in enumerate(default)} | rivals)}
 
+### Thresholds
+
+In dB, as each fold's source lives give them. The shipped detector has those of L0.
+
+{table(("fold", *thresholds[0]), fitted)}
+
 ### Other sensors
 
-The same models (seed 0), with each life brought down to a lower rate or scaled by a gain.
+The same models, with each life brought down to a lower rate or scaled by a gain.
 
-{_sensors_table(default[0], sensors)}
+{_sensors_table(default, sensors)}
 
 ### Health indicator
 
@@ -94,10 +106,14 @@ Monotonicity is the share of rises less that of falls, over the medians of 50 eq
 """
 
 
-def score_other_sensors(data: Path, fold: str) -> dict[str, Lives]:
+def score_other_sensors(data: Path, fold: str, seed: int) -> dict[str, Lives]:
     task = resolve(find_task(fold), data)
-    bundle = train(task, Training())[1].bundle
+    bundle = train(task, Training(seed=seed))[1].bundle
     return {name: score(bundle, task, **sensor)["lives"] for name, sensor in SENSORS.items()}
+
+
+def thresholds_of(data: Path, fold: str) -> dict[str, float]:
+    return thresholds_for(resolve(find_task(fold), data))._asdict()
 
 
 def _by_seed(runs: Runs, folds: Sequence[str], recipe: str, seeds: int) -> list[Lives]:
@@ -140,17 +156,18 @@ def _onsets_table(columns: dict[str, Lives]) -> str:
     return table(("life", "window", *columns), rows)
 
 
-def _sensors_table(recorded: Lives, sensors: dict[str, Lives]) -> str:
-    def largest_move(lives: Lives) -> int:
-        def onset(life: LifeScore) -> int:
-            return life["onset"] or life["snapshots"]
+def _sensors_table(recorded: Sequence[Lives], sensors: Sequence[dict[str, Lives]]) -> str:
+    """Both arguments hold an item for each seed."""
 
-        return max(abs(onset(life) - onset(recorded[name])) for name, life in lives.items())
+    def onset(life: LifeScore) -> int:
+        return life["onset"] or life["snapshots"]
 
-    rows = [
-        (name, *_totals([lives]), largest_move(lives))
-        for name, lives in ({"as recorded": recorded} | sensors).items()
-    ]
+    def largest_move(seeds: Sequence[Lives]) -> int:
+        pairs = zip(seeds, recorded, strict=True)
+        return max(abs(onset(new[name]) - onset(old[name])) for new, old in pairs for name in new)
+
+    by_sensor = {"as recorded": recorded} | {name: [s[name] for s in sensors] for name in SENSORS}
+    rows = [(name, *_totals(seeds), largest_move(seeds)) for name, seeds in by_sensor.items()]
     return table(("sensor", *_TOTALS.values(), "mean warning", "largest move of an onset"), rows)
 
 

@@ -30,7 +30,7 @@ def section(runs: Runs) -> str:
     return f"""\
 ## The shipped detector through stops, knocks and seasons
 
-It was trained on none of these rigs, but the monitor was tuned on them.
+Nothing was fitted to these rigs, but the monitor's allowances were set with them in view.
 At `--period {PERIOD_S}` it learns the first half of the
 healthy recordings (of the slowest alone, where the speeds are announced). It then gets the other
 halves, each with four knocked verdicts in a row and a stop after it. The knocks and the stops are

@@ -24,6 +24,7 @@ from bd_trainer.dtda.loop import Schedule, fit
 from bd_trainer.dtda.paper import CLASSES, HISTORY, KERNEL
 from bd_trainer.dtda.tcn import tcn
 from bd_trainer.method import Trained, Training
+from bd_trainer.progress import Progress, no_progress
 from bd_trainer.tasks import Clip, Task
 
 RECIPES = {
@@ -95,7 +96,7 @@ SCHEDULES = {
 
 
 def train(task: Task, training: Training) -> Trained:
-    rule = calibrate(task.source, training.progress) if task.calibrate else THRESHOLDS
+    rule = thresholds_for(task, training.progress)
     source = _domain(task.source, (task.rate_hz, _SLOW_SENSOR_HZ), rule, training, "source lives")
     target = _domain(task.target, (task.rate_hz,), rule, training, "target lives")
     sources = [domain for domain in (source, _simulated(rule, training)) if domain]
@@ -121,6 +122,10 @@ def train(task: Task, training: Training) -> Trained:
             "mu": schedule.mmd_weight,
         },
     )
+
+
+def thresholds_for(task: Task, progress: Progress = no_progress) -> Thresholds:
+    return calibrate(task.source, progress) if task.calibrate else THRESHOLDS
 
 
 def _domain(
