@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from bd_runtime.features.profile import FLOOR, IMPACT, Array, median
+from bd_runtime.features.profile import FLOOR, IMPACT, REPEATED, RHYTHM, Array, median
 from bd_runtime.monitoring.baseline import Baseline, Match, allowance, same_speed, unpack
 from bd_runtime.monitoring.changes import duty_rise_db
 
 _LEARNING = allowance(5.0, rhythm_db=4.0, impact_db=1.0)
 _SINCE_FIRST = allowance(7.0, rhythm_db=6.0, impact_db=2.0)
+_CEILING_ONLY = np.array([1, 0], np.float32).reshape(2, 1, 1, 1)
 _DUTY_DB = 11.0
 _COLD_DB = 5.0
 _COLD_BANDS = 5
 _IMPULSIVE_DB = 3.0
+_REPEATED_DB, _NEW_LINE_DB = 1.0, 8.0
 _LOWERED_DB = 3.0
 _RESONANCE_DB = 8.0  # how far a new speed may lift one band beyond the others
 
@@ -35,6 +37,11 @@ def cold_db(profile: Array, match: Match) -> float:
     return min(max(float(rise_db), 0.0), _COLD_DB)
 
 
+def for_season(season_db: float) -> Array:
+    """It lifts the ceiling alone, since the usual profile follows by itself."""
+    return allowance(season_db) * _CEILING_ONLY
+
+
 def for_speed(profile: Array, match: Match, *, in_doubt: bool, in_run: bool) -> Array:
     """Another speed changes the level, and moves tones and envelope lines.
 
@@ -43,8 +50,8 @@ def for_speed(profile: Array, match: Match, *, in_doubt: bool, in_run: bool) -> 
     """
     ceiling, usual = match.state.reference
     least_db, most_db = sorted((match.speed_db, 0.0))
-    if (profile[:, IMPACT] - ceiling[:, IMPACT]).max() > _IMPULSIVE_DB:
-        return allowance(least_db)  # no speed explains impacts
+    if _strikes(profile, ceiling):
+        return allowance(least_db)
     common_db = float(median((profile - usual)[:, FLOOR], axis=1).max())
     if in_run or in_doubt:
         lowest_db = max(least_db, -_LOWERED_DB) if in_run else 0.0
@@ -52,3 +59,11 @@ def for_speed(profile: Array, match: Match, *, in_doubt: bool, in_run: bool) -> 
     moved = min(abs(match.speed_db) / 3, 1.0)
     level_db = min(max(common_db, 0) + _RESONANCE_DB, most_db) + 2 * moved
     return allowance(level_db, rhythm_db=12 * moved, impact_db=moved)
+
+
+def _strikes(profile: Array, ceiling: Array) -> bool:
+    """No speed explains impacts. Faint ones count if they have a strong new rhythm."""
+    impacts_db = profile[:, IMPACT] - ceiling[:, IMPACT]
+    line_db = profile[:, RHYTHM].max(axis=1) - ceiling[:, RHYTHM].max(axis=1)
+    beating = (impacts_db[:, REPEATED] > _REPEATED_DB) & (line_db > _NEW_LINE_DB)
+    return bool(impacts_db.max() > _IMPULSIVE_DB or beating.any())

@@ -16,6 +16,8 @@ _STEADY_DB = 2.0
 _RAMP_DB = 8.5
 _KNOCK_DB = 3.0
 _START_DB = 15.0
+_SEASON_DB = 4.0  # a baseline may have been learned this far below the year's mean
+_SEASON_DB_PER_S = 2.0 / 86_400
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -46,9 +48,11 @@ class Assessor(msgspec.Struct):
     step_db: list[float] = []
     """The first few rises of a step that is not settled yet."""
     ringing: int = 0
-    """Doubtful verdicts in a row, at a known speed, that were too smooth to be knocks."""
+    """Doubtful verdicts in a row, at a known speed, that were no knocks."""
     vouched_for: bool = False
     """An operator has accepted the machine as it is."""
+    season_db: float = 0.0
+    """How much of the baseline's drift came slowly enough to be the weather's."""
 
     def place(self, reading: Reading, standing: Standing) -> tuple[Activity, Comparison | None]:
         """There is no comparison unless the machine runs and the baseline has a state."""
@@ -69,6 +73,8 @@ class Assessor(msgspec.Struct):
         elif self.duty.warming_s:
             cold_db = allowances.cold_db(profile, match)
             allowed = allowed + allowance(cold_db, rhythm_db=cold_db, impact_db=cold_db / 8)
+        if self.season_db:
+            allowed = allowed + allowances.for_season(min(self.season_db, match.state.drift_db))
         if match.speed_ratio != 1:
             in_doubt, in_run = self.ringing >= 3, min(self.ringing, standing.run) > 1
             allowed = allowed + allowances.for_speed(
@@ -92,7 +98,7 @@ class Assessor(msgspec.Struct):
     ) -> None:
         """Take in a running snapshot of a sound sensor, unless it may hold damage."""
         self.running_s += reading.snapshot.span_s
-        if not (compared and doubtful) or compared.risen[:, Rise.IMPACT_LOW].max() > _KNOCK_DB:
+        if not (compared and doubtful) or _is_knock(compared.risen):
             self.ringing = 0
         elif not compared.match.new_speed:
             self.ringing += 1
@@ -103,6 +109,8 @@ class Assessor(msgspec.Struct):
         if compared and (anomalous or standing.alarm or self.step_db):
             self.baseline.sight(reading.profile, reading.rpm)
             return
+        if compared:
+            self._follow_season(compared.match.state.drift_db, reading.snapshot.span_s)
         lesson = Lesson(
             learning=standing.learning,
             calm=not (doubtful or standing.watch or standing.run or standing.suspect),
@@ -128,6 +136,10 @@ class Assessor(msgspec.Struct):
         self.baseline.accept()
         self.step_db, self.vouched_for = [], True
 
+    def _follow_season(self, drift_db: float, span_s: float) -> None:
+        most_db = _SEASON_DB_PER_S * span_s
+        self.season_db += min(max(min(drift_db, _SEASON_DB) - self.season_db, -most_db), most_db)
+
     def _if_steady(self, step_db: float, standing: Standing) -> float | None:
         """A new duty point comes out of the blue and then stays put. Damage goes on growing."""
         if len(self.step_db) < OPENING_VERDICTS:
@@ -140,3 +152,10 @@ class Assessor(msgspec.Struct):
             return False
         worst = rises(profile, reference).max(axis=0)
         return bool(worst[Rise.FLOOR_8] >= _START_DB and worst[Rise.IMPACT_REPEATED] < 2)
+
+
+def _is_knock(risen: Array) -> bool:
+    """A blow strikes once; damage strikes all through a snapshot."""
+    return bool(
+        (risen[:, Rise.IMPACT_LOW] - risen[:, Rise.IMPACT_REPEATED].clip(0)).max() > _KNOCK_DB
+    )

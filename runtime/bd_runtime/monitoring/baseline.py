@@ -11,7 +11,17 @@ import math
 import msgspec
 import numpy as np
 
-from bd_runtime.features.profile import BANDS, FLOOR, IMPACT, LEVEL, RHYTHM, ROWS, Array, total_db
+from bd_runtime.features.profile import (
+    BANDS,
+    FLOOR,
+    IMPACT,
+    LEVEL,
+    RHYTHM,
+    ROWS,
+    Array,
+    median,
+    total_db,
+)
 
 MAX_STATES = 16
 OPENING_VERDICTS = 5
@@ -44,6 +54,7 @@ def allowance(level_db: float, rhythm_db: float = 0.0, impact_db: float = 0.0) -
 _FREE = allowance(math.inf, math.inf, math.inf)
 _RUNNING_IN = allowance(0.2, rhythm_db=0.1, impact_db=0.05)
 _HELD = allowance(0.0)
+_SMOOTH = allowance(math.inf, rhythm_db=4.0, impact_db=1.0)
 
 
 class OperatingState(msgspec.Struct):
@@ -62,6 +73,11 @@ class OperatingState(msgspec.Struct):
     def level_db(self) -> float:
         """The usual level of all bands and axes together."""
         return _usual_level_db(self.profiles)
+
+    @property
+    def drift_db(self) -> float:
+        """How far all bands have crept over the ceiling together; 0 if there is more to it."""
+        return _drift_db(self.profiles)
 
     def follow(self, profile: Array, fall_db: Array, climb_db: Array) -> None:
         self.pending.append(profile.tobytes())
@@ -215,6 +231,15 @@ def _pack(ceiling: Array, usual: Array) -> bytes:
 @functools.lru_cache(maxsize=512)  # asked at every verdict, but new only once in a block
 def _usual_level_db(profiles: bytes) -> float:
     return total_db(unpack(profiles[len(profiles) // 2 :]))
+
+
+@functools.lru_cache(maxsize=512)
+def _drift_db(profiles: bytes) -> float:
+    ceiling, usual = np.split(unpack(profiles), 2)
+    risen = usual - ceiling
+    if (risen > _SMOOTH).any():
+        return 0.0
+    return max(float(median(risen[:, FLOOR], axis=1).max()), 0.0)
 
 
 def same_speed(one: float | None, other: float | None) -> bool:

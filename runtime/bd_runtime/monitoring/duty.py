@@ -12,9 +12,9 @@ from bd_runtime.monitoring.structure import FAINT_DB, Structure, find_structure
 from bd_runtime.snapshots import Snapshot
 
 STANDSTILL_RPM = 1.0
+STOPPED_DB = 15.0  # a change of duty has been seen to make 11 dB
 
 _QUIETER_DB = 4.0
-_STOPPED_DB = 15.0  # a change of duty has been seen to make 11 dB
 _LULL_DB = 8.0
 _WARM_UP_S = 1_800.0
 _WARM_UP_PER_STOP = 10  # a machine that only paused has not gone cold
@@ -91,7 +91,7 @@ class Duty(msgspec.Struct):
             return Activity.STOPPED
         if level_db > quietest_db - _QUIETER_DB:
             return Activity.RUNNING  # even at 0 rpm: a dead tachometer must not silence the monitor
-        if reading.standstill or level_db < expected_db - _STOPPED_DB:
+        if reading.standstill or level_db < expected_db - STOPPED_DB:
             return Activity.STOPPED
         structure = find_structure(reading.snapshot, [reading.profile], reading.edges_hz)
         return Activity.RUNNING if structure > Structure.NOISE else Activity.STOPPED

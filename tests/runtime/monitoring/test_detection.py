@@ -330,3 +330,39 @@ def test_a_step_that_goes_on_growing_is_not_excused():
     for db in np.linspace(3, 11.5, 60):
         watch.run(1, through=gain(db))
     assert watch.alarms
+
+
+@pytest.mark.parametrize(("hours_to_rise", "alarms"), [(240, False), (2, True)])
+def test_a_slow_rise_of_all_bands_is_a_season_and_a_quick_one_is_not(hours_to_rise, alarms):
+    watch = Watch(sensor={"burst_samples": 2_560, "burst_interval_s": hours_to_rise * 15})
+    watch.run(440)
+    for db in np.linspace(0, 11, 240):
+        watch.run(1, through=gain(db))
+    assert bool(watch.alarms) == alarms
+
+
+def test_slow_wear_gets_none_of_a_seasons_room():
+    def onset(interval_s):
+        watch = Watch(sensor={"burst_samples": 2_560, "burst_interval_s": interval_s})
+        watch.run(440)
+        for wear in np.linspace(0, 0.5, 400):
+            watch.run(1, wear=wear)
+        return watch.alarms[0].onset
+
+    assert onset(3_600) <= onset(10) + 10
+
+
+def test_faint_damage_is_found_in_a_season_far_quieter_than_the_learned_one():
+    watch = learned(period=1)
+    for wear in np.linspace(0, 0.3, 150):
+        watch.run(1, wear=wear, through=gain(-12))
+    assert watch.alarms
+
+
+def test_speeding_up_does_not_hide_faint_impacts_that_had_begun():
+    ringing = Resonance(900, 0.02), Resonance(3_300, 0.04, impact_gain=0.05)
+    watch = Watch(period=1, machine=Machine(resonances=ringing))
+    watch.run(40, send=1_480)
+    assert all(verdict.anomalous for verdict in watch.run(2, send=1_480, wear=0.25))
+    watch.run(10, rpm=2_700, send=2_700, wear=0.25)
+    assert watch.alarms

@@ -18,13 +18,16 @@ def section(runs: Runs) -> str:
         (rig, "announced" if announced else "seen in learning", *_cells(outcome))
         for (rig, announced), outcome in zip(cases, runs.map(spliced_rigs, cases), strict=True)
     ]
+    lives = [(wearing, start) for wearing in (False, True) for start in year.STARTS]
     years = [
-        (name, run["verdicts"], f"{run['watch_share']:.2%}", run["alarm_day"] or "none")
-        for name, run in zip(
-            ("healthy", f"wearing from day {year.WEAR_DAYS[0]}"),
-            runs.map(simulated_years, [(False,), (True,)]),
-            strict=True,
+        (
+            f"wearing from day {year.WEAR_DAYS[0]}" if wearing else "healthy",
+            start,
+            run["verdicts"],
+            f"{run['watch_share']:.2%}",
+            run["alarm_day"] or "none",
         )
+        for (wearing, start), run in zip(lives, runs.map(simulated_years, lives), strict=True)
     ]
     header = ("rig", "speeds", "healthy verdicts", "false alarms", "faults alarmed", "slowest")
     return f"""\
@@ -41,9 +44,10 @@ simulated. Each faulty recording of the rig follows in turn; "slowest" is in ver
 A **simulated** year: a pump with a burst every {year.SENSOR.burst_interval_s:.0f} s and a daily
 shift of 12 hours. Each shift starts up to {year.COLD_DB:g} dB louder for
 {year.COLD_S / 60:g} minutes, the seasons move the level by {SEASON_DB:g} dB either way, and
-a regreasing adds {GREASE_DB:g} dB at the top of the season.
+a regreasing adds {GREASE_DB:g} dB at the top of the season. The thresholds were fitted to
+simulated seasons and grease of these sizes, so larger ones are not covered.
 
-{table(("simulated year", "verdicts", "in `watch`", "day of the alarm"), years)}
+{table(("simulated year", "first season", "verdicts", "in `watch`", "day of the alarm"), years)}
 """
 
 
@@ -51,8 +55,8 @@ def spliced_rigs(data: Path, rig: str, announced: bool) -> dict[str, Any]:
     return asdict(splice_rig(data, rig, load_bundles([]), announced=announced))
 
 
-def simulated_years(data: Path, wearing: bool) -> dict[str, Any]:
-    return asdict(year.simulate_year(load_bundles([]), wearing=wearing))
+def simulated_years(data: Path, wearing: bool, start: str) -> dict[str, Any]:
+    return asdict(year.simulate_year(load_bundles([]), wearing=wearing, start=start))
 
 
 def _cells(outcome: dict[str, Any]) -> tuple[int, int, str, int | None]:
