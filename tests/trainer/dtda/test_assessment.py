@@ -6,11 +6,12 @@ from PyEMD import EMD
 
 from bd_runtime.errors import InputError
 from bd_runtime.recordings import open_recording
+from bd_runtime.recordings.manifest import read_manifest
 from bd_runtime.recordings.writer import write_wav
 from bd_trainer.dtda import assessment
 from bd_trainer.dtda.emd import decompose
 from bd_trainer.dtda.hht import BINS, hilbert_marginal, marginal_spectra, marginal_spectrum
-from bd_trainer.tasks import find_task, resolve
+from bd_trainer.tasks import Clip, find_task, resolve
 
 SECONDS = np.arange(2048) / 1024
 
@@ -76,3 +77,16 @@ def test_the_fault_is_found_and_remembered_until_the_recording_changes(
         append(start)
     with pytest.raises(InputError, match="has 20 snapshots"):
         assessment.fault_start(clip)
+
+
+def test_a_stop_is_no_fault_and_any_axis_may_show_one(tmp_path):
+    generator = np.random.default_rng(0)
+    life = generator.normal(size=(2, 100, 512))
+    life[:, 65:75] *= 0.01
+    life[1, 85:] *= 3
+    with write_wav(tmp_path / "life.wav", 12_800, 2) as append:
+        append(life.reshape(2, -1).astype(np.float32))
+    columns = "file,unit,snapshot_samples,snapshot_period_s"
+    (tmp_path / "manifest.csv").write_text(f"{columns}\nlife.wav,g,512,10\n")
+    (entry,) = read_manifest(tmp_path)
+    assert assessment.fault_start(Clip(entry)) == 86

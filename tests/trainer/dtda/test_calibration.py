@@ -1,6 +1,7 @@
 """The rule's thresholds come from source lives and simulated ones, and from nothing else."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_the_stored_thresholds_follow_from_the_source_lives_without_any_window(d
     for path in (data / "femto").glob("*.flac"):  # the other lives are empty files
         copy = tmp_path / "femto" / path.name
         copy.symlink_to(path) if path in source else copy.touch()
-    fitted = calibrate(load_task("D1", tmp_path).source, no_progress)
+    fitted = calibrate(load_task("D1", tmp_path), no_progress)
     assert fitted == pytest.approx(THRESHOLDS, rel=0.1)
     assert load_bundles([])["detector"].card.trained_on["thresholds_db"] == THRESHOLDS._asdict()
 
@@ -51,8 +52,15 @@ def test_no_life_is_scored_with_thresholds_that_were_fitted_to_it(data, fold):
 
 def test_a_source_that_never_fails_is_refused(data, monkeypatch):
     monkeypatch.setattr("bd_trainer.dtda.default.calibration.fault_start", lambda clip: None)
-    with pytest.raises(InputError, match=r"Bearing2_4\.flac shows no damage after its first 451"):
-        calibrate(load_task("D1", data).test[1:], no_progress)
+    task = load_task("D1", data)
+    with pytest.raises(InputError, match=r"Bearing1_2\.flac shows no damage after its first 500"):
+        calibrate(replace(task, source=task.source[1:]), no_progress)
+
+
+def test_too_few_lives_are_refused(data):
+    task = load_task("D1", data)
+    with pytest.raises(InputError, match="at least 3 source lives, and D1 has 2"):
+        calibrate(replace(task, source=task.source[:2]), no_progress)
 
 
 def test_only_a_detector_with_a_source_calibrates(tmp_path):

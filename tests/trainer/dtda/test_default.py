@@ -12,7 +12,7 @@ from bd_trainer.dtda.default.batches import Domain, batches
 from bd_trainer.dtda.default.severity import persistent
 from bd_trainer.dtda.default.simulated import simulated_life
 from bd_trainer.results.splices import RIGS_HZ, splice_rig
-from bd_trainer.results.year import WEAR_DAYS, simulate_year
+from bd_trainer.results.year import STARTS, WEAR_DAYS, simulate_year
 
 LEVELS = [rise for rise in Rise if rise < Rise.RHYTHM_1]
 SLOW = [rise for rise in Rise if rise < Rise.SUDDEN_LEVEL_1]
@@ -80,8 +80,9 @@ def test_real_rigs_are_quiet_through_upsets_and_alarm_on_every_fault(data, rig, 
     assert all(delay and delay <= 10 for delay in outcome.delays.values()), outcome.delays
 
 
-def test_a_simulated_year_alarms_only_once_it_wears():
-    year = simulate_year(load_bundles([]), wearing=True, shift_h=2, every=6)
+@pytest.mark.parametrize("start", STARTS)
+def test_a_simulated_year_alarms_only_once_it_wears(start):
+    year = simulate_year(load_bundles([]), wearing=True, start=start, shift_h=2, every=6)
     assert WEAR_DAYS[0] < year.alarm_day < WEAR_DAYS[1] - 30
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from bd_runtime.errors import InputError
+from bd_runtime.monitoring.duty import STOPPED_DB
 from bd_trainer import cache
 from bd_trainer.dtda.lives import Life
 from bd_trainer.dtda.onsets import find_onset
@@ -40,12 +41,13 @@ def fault_start(clip: Clip) -> int | None:
 
 def _assess(clip: Clip) -> int | None:
     # Imported late: numba and scikit-learn take seconds, which a cached answer can save.
-    from bd_trainer.dtda.hht import marginal_spectra
+    from bd_trainer.dtda.hht import BINS, marginal_spectra
     from bd_trainer.dtda.svdd import Sphere
 
     life = Life(clip)
-    first_axis = (snapshot.longest[0] - snapshot.longest[0].mean() for snapshot in life.snapshots())
-    spectra = np.array(list(marginal_spectra(first_axis, life.descriptor.rate_hz)))
+    axes = (axis - axis.mean() for snapshot in life.snapshots() for axis in snapshot.longest)
+    spectra = np.array(list(marginal_spectra(axes, life.descriptor.rate_hz)))
+    spectra = spectra.reshape(-1, life.descriptor.axes * BINS)
     if len(spectra) < MIN_SNAPSHOTS:
         raise InputError(
             f"{clip.entry.path} has {len(spectra)} snapshots; a source recording is a whole life, "
@@ -53,4 +55,9 @@ def _assess(clip: Clip) -> int | None:
             "Use it as the task's `target`, or give snapshot_samples in the manifest."
         )
     normal = normal_snapshots(len(spectra))
-    return find_onset(Sphere(spectra[:normal], GAMMA, PENALTY).outside(spectra))
+    # A stop is as unlike the normal span as damage is, so it is left out.
+    amplitudes = spectra.sum(axis=1)
+    running = np.flatnonzero(amplitudes >= np.median(amplitudes[:normal]) / 10 ** (STOPPED_DB / 20))
+    sphere = Sphere(spectra[running[running < normal]], GAMMA, PENALTY)
+    onset = find_onset(sphere.outside(spectra[running]))
+    return onset and int(running[onset - 1]) + 1

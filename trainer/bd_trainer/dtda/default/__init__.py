@@ -125,7 +125,7 @@ def train(task: Task, training: Training) -> Trained:
 
 
 def thresholds_for(task: Task, progress: Progress = no_progress) -> Thresholds:
-    return calibrate(task.source, progress) if task.calibrate else THRESHOLDS
+    return calibrate(task, progress) if task.calibrate else THRESHOLDS
 
 
 def _domain(

@@ -20,11 +20,12 @@ from bd_trainer.dtda.default.following import follow, follow_life, profile_life
 from bd_trainer.dtda.default.severity import HINDSIGHT_SNAPSHOTS, Thresholds, measure, persistent
 from bd_trainer.dtda.lives import Life
 from bd_trainer.progress import Progress
-from bd_trainer.tasks import Clip
+from bd_trainer.tasks import Task
 
 SIMULATED_LIVES = 800
-RATES_HZ = (None, 12_800.0, 6_400.0, 3_200.0)
-"""Each source life counts at its own rate and as these slower sensors would see it."""
+MIN_LIVES = 3
+SLOWER_HZ = (12_800.0, 6_400.0, 3_200.0)
+"""Each source life also counts as these sensors would see it."""
 RANGE_DB = (0.5, 16.0)
 FALSE_ALARM_COST = 3.0
 """In lives whose damage is never found."""
@@ -39,7 +40,7 @@ _MOST_SNAPSHOTS = 400
 Spans = tuple[Array, Array]
 """A life's persistent rises while it was healthy, and once it was damaged."""
 
-_fitted: dict[tuple[Clip, ...], Thresholds] = {}
+_fitted: dict[tuple[Life, ...], Thresholds] = {}
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,18 @@ class Evidence:
         return float(FALSE_ALARM_COST * _alarms(MARGIN * worst).mean() + 1 - _alarms(so_far).mean())
 
 
-def calibrate(source: tuple[Clip, ...], progress: Progress) -> Thresholds:
+def calibrate(task: Task, progress: Progress) -> Thresholds:
     """The real lives together weigh as much as the simulated ones."""
+    source = tuple(Life(clip, task.rate_hz) for clip in task.source)
+    if len(source) < MIN_LIVES:
+        raise InputError(
+            f"`calibrate` needs at least {MIN_LIVES} source lives, and {task.name} has "
+            f"{len(source)}.\nAdd more, or leave it out to use the stored thresholds."
+        )
     if source not in _fitted:  # every seed and recipe of a task asks again
         real, simulations = [], []
-        for done, clip in enumerate(source, 1):
-            real += _real(clip)
+        for done, life in enumerate(source, 1):
+            real += _real(life)
             progress("assessing source lives", done, len(source))
         for seed in range(SIMULATED_LIVES):
             simulations.append(_simulated(seed))
@@ -85,17 +92,18 @@ def fit(evidence: Sequence[Evidence]) -> Thresholds:
     return Thresholds(*np.exp(best.x).round(1).tolist())
 
 
-def _real(clip: Clip) -> list[Spans]:
+def _real(life: Life) -> list[Spans]:
     """SVDD may see damage late, so only half of the time after its normal span is healthy."""
-    start = fault_start(clip)
-    snapshots = len(profile_life(Life(clip)))
+    start = fault_start(life.clip)
+    snapshots = len(profile_life(life))
     normal = normal_snapshots(snapshots)
     if start is None or not normal < start <= snapshots:
         raise InputError(
-            f"{clip.entry.path} shows no damage after its first {normal} snapshots.\n"
+            f"{life.clip.entry.path} shows no damage after its first {normal} snapshots.\n"
             "`calibrate` needs whole lives as the source: use this one as the task's `target`."
         )
-    lives = [persistent(follow_life(Life(clip, rate_hz), None)) for rate_hz in RATES_HZ]
+    slower = [Life(life.clip, hz) for hz in SLOWER_HZ if hz < life.descriptor.rate_hz]
+    lives = [persistent(follow_life(seen, None)) for seen in (life, *slower)]
     return [
         (risen[: (normal + start) // 2 - snapshots], risen[start - 1 - snapshots :])
         for risen in lives

@@ -36,7 +36,7 @@ class Thresholds(NamedTuple):
     hammering: float
     """Impacts keep coming, with more energy in two bands."""
     rhythm: float
-    """There is a new envelope line and its overtone, with more energy in two bands."""
+    """There is a new envelope line and its overtone, with more energy or more impacts."""
 
     def grade(self, measured: Array) -> Array:
         """What `measure` gives -> (...): 0 is healthy and 1 is damage."""
@@ -47,7 +47,7 @@ class Thresholds(NamedTuple):
             jump / self.jump,
             np.minimum(broad / self.striking, impacts / _MORE_DB),
             np.minimum(hammering / self.hammering, energy / _MORE_DB),
-            np.minimum(rhythm / self.rhythm, energy / _MORE_DB),
+            np.minimum(rhythm / self.rhythm, np.maximum(energy, hammering) / _MORE_DB),
         )
         return functools.reduce(np.maximum, signs)
 
