@@ -35,7 +35,7 @@ def check_training(task: Task, training: Training) -> None:
 def train(task: Task, training: Training) -> tuple[Trained, Exported]:
     """The trained modules, and their bundle without scores."""
     check_training(task, training)
-    with _reproducible(training.seed):
+    with reproducible(training.seed):
         trained = method_for(task.kind).train(task, training)
         return trained, export(trained, task.kind, _provenance(task, training))
 
@@ -54,7 +54,7 @@ def evaluate(task: Task, training: Training) -> dict[str, Any]:
 
 
 @contextmanager
-def _reproducible(seed: int) -> Iterator[None]:
+def reproducible(seed: int) -> Iterator[None]:
     """One thread, since sums depend on how they are split and the networks are small."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -16,7 +16,6 @@ from bd_trainer.evaluate import evaluate, train
 from bd_trainer.method import Training
 from bd_trainer.osda import RECIPES, default, paper
 from bd_trainer.osda.examples import read_examples
-from bd_trainer.osda.teacher import prepare_lesson
 from bd_trainer.results import osda_checks as checks
 from bd_trainer.tasks import find_task, resolve
 
@@ -41,7 +40,7 @@ def test_a_healthy_target_is_enough(data):
 
 def taught(task):
     """The classes that the target's clusters are given."""
-    classes = prepare_lesson(task, default.choose_features(task)).target.classes
+    classes = default.prepare_lesson(task, default.choose_features(task)).target.classes
     return [(*task.classes, "unknown")[index] for index in classes]
 
 
@@ -49,13 +48,25 @@ def amplified(clip, gain):
     return replace(clip, entry=replace(clip.entry, full_scale_g=gain * clip.entry.full_scale_g))
 
 
+def test_an_absent_class_lends_no_name_to_a_similar_fault(data):
+    task = checks.with_target_of(resolve(find_task("C2"), data), {"healthy", "ball-021"})
+    assert set(taught(task)) == {"healthy", "unknown"}
+
+
+@pytest.mark.usefixtures("brief")
+def test_training_says_when_only_loudness_kept_a_cluster_from_being_healthy(data, caplog):
+    task = resolve(find_task("U0"), data)
+    target = tuple(amplified(clip, 100) for clip in task.target if clip.name == "N")
+    train(replace(task, target=target), Training())
+    assert "far louder" in caplog.text
+
+
 @pytest.mark.parametrize("bearings", ["B", "BIO"])
-def test_a_loud_fault_does_not_take_the_place_of_absent_healthy_bearings(data, bearings, caplog):
+def test_a_loud_fault_does_not_take_the_place_of_absent_healthy_bearings(data, bearings):
     task = resolve(find_task("U0"), data)
     target = tuple(clip for clip in task.target if clip.name in bearings)
     classes = taught(replace(task, target=target))
     assert (classes.count("healthy"), classes.count("unknown")) == (0, 1)
-    assert "far louder" in caplog.text
 
 
 @pytest.mark.parametrize(("name", "bearings"), [("U0", "NIOB"), ("C5", ["healthy"])])

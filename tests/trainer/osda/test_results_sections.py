@@ -1,9 +1,15 @@
 """The results page's arithmetic, on runs whose outcomes are made up."""
 
 from collections import defaultdict
+from dataclasses import asdict, replace
 
-from bd_trainer.results import osda, osda_checks
+from bd_trainer.evaluate import train
+from bd_trainer.method import Training
+from bd_trainer.osda import default
+from bd_trainer.osda.thresholds import CHOSEN
+from bd_trainer.results import osda, osda_ablation, osda_checks, osda_search
 from bd_trainer.results.runs import Runs
+from bd_trainer.tasks import find_task, resolve
 
 CONFUSION = {
     "healthy": {"healthy": 9, "unknown": 1},
@@ -40,3 +46,30 @@ def test_scenes_count_wrong_names_and_missed_faults(tmp_path):
     text = osda.robustness_section(MadeUpRuns(tmp_path, tmp_path))
     assert "| C0, healthy target only | 5 | 90.0 | 80.0 | 70.0 | 20.0 | 10.0 |" in text
     assert "| silence | 40 | 75.0 | 10 |" in text
+
+
+def test_the_thresholds_section_says_if_the_shipped_ones_are_not_the_searchs(tmp_path):
+    def text(refined):
+        class Searched(Runs):
+            def map(self, function, calls):
+                if function is osda_search.harmonic_score:
+                    return [90 + seed - 10 * (name == "C3") for name, seed, _ in calls]
+                outcomes = {"real": {"refined": [5, 1, 0]}}
+                return [outcomes if function is osda_search.measure else asdict(refined)]
+
+        return osda_search.section(Searched(tmp_path, tmp_path))
+
+    assert "values are the shipped" in text(CHOSEN)
+    assert "**differ from**" in text(replace(CHOSEN, same_db=5))
+    assert "| C0-C8 | 90.9 | 82.0 | 80.0 |" in text(CHOSEN)
+
+
+def test_the_ablations_first_row_is_the_default_recipe(data, monkeypatch):
+    monkeypatch.setattr(default, "SCHEDULE", replace(default.SCHEDULE, steps=5))
+    task = resolve(find_task("C5"), data)
+    whole, *others = (
+        osda_ablation.bundle_of(task, osda_ablation.VARIANTS[name], 0).card.sha256
+        for name in ("default", "no boundary loss", "no pseudo-labels")
+    )
+    assert whole == train(task, Training())[1].bundle.card.sha256
+    assert whole not in others

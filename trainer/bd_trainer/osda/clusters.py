@@ -7,29 +7,38 @@ from scipy.cluster.hierarchy import fclusterdata
 from torch import Tensor
 
 from bd_trainer.osda.examples import Examples
-from bd_trainer.osda.signature import signature
+from bd_trainer.osda.loudness import Loudness
+from bd_trainer.osda.signature import BANDS, signature
 
+STRETCH_WINDOWS = 10
+"""A bearing is taken to stay as it is for this many windows' length, some 100 revolutions."""
 MAX_STRETCHES_PER_CLIP = 16
 
 
 @dataclass(frozen=True)
 class Clusters:
+    examples: Examples
     members: Tensor
     """For each window, its cluster."""
     centres: Tensor
     """For each cluster, the mean signature."""
     spreads_db: Tensor
-    """For each cluster, how far its furthest window is from the centre."""
+    """(clusters, 2): how far its furthest window is from the centre, and by the shape alone."""
+    loudness: Loudness
+
+    @property
+    def conditions(self) -> Tensor:
+        return self.of(self.examples.conditions)
 
     def of(self, values: Tensor) -> Tensor:
         """For each cluster, the value that all its windows share."""
         return values.new_zeros(len(self.centres)).scatter(0, self.members, values)
 
 
-def cluster(examples: Examples, groups: Tensor, stretch_s: float, within_db: float) -> Clusters:
+def cluster(examples: Examples, groups: Tensor, within_db: float) -> Clusters:
     """Links stretches of time, which are steadier than windows, within each group of clips."""
     signatures = signature(examples.features)
-    stretches = _stretches(examples, stretch_s)
+    stretches = _stretches(examples)
     members = torch.zeros_like(stretches)
     for group in groups.unique():
         chosen = groups == group
@@ -37,8 +46,10 @@ def cluster(examples: Examples, groups: Tensor, stretch_s: float, within_db: flo
         members[chosen] = members.max() + _linked(means(signatures[chosen], own), within_db)[own]
     members = _renumbered(members)
     centres = means(signatures, members)
-    distances = (signatures - centres[members]).norm(dim=1)
-    return Clusters(members, centres, _largest(distances, members))
+    offsets = signatures - centres[members]
+    spreads_db = [_largest(part.norm(dim=1), members) for part in (offsets, offsets[:, :BANDS])]
+    loudness = Loudness(*means(torch.stack([examples.levels_db, examples.rpm], dim=1), members).T)
+    return Clusters(examples, members, centres, torch.stack(spreads_db, dim=1), loudness)
 
 
 def means(rows: Tensor, groups: Tensor) -> Tensor:
@@ -47,11 +58,11 @@ def means(rows: Tensor, groups: Tensor) -> Tensor:
     return rows.new_zeros(len(sizes), rows.shape[1]).index_add(0, groups, rows) / sizes[:, None]
 
 
-def _stretches(examples: Examples, length_s: float) -> Tensor:
+def _stretches(examples: Examples) -> Tensor:
     """For each window, its stretch. A clip's stretches are equally long, so that none is a stub."""
-    spans_s = _largest(examples.starts_s, examples.clips)[examples.clips]
-    counts = (spans_s / length_s).round().clamp(1, MAX_STRETCHES_PER_CLIP)
-    parts = (examples.starts_s / spans_s * counts).nan_to_num().minimum(counts - 1).long()
+    spans = _largest(examples.starts, examples.clips)[examples.clips]
+    counts = (spans / STRETCH_WINDOWS).round().clamp(1, MAX_STRETCHES_PER_CLIP)
+    parts = (examples.starts / spans * counts).nan_to_num().minimum(counts - 1).long()
     return examples.clips * MAX_STRETCHES_PER_CLIP + parts
 
 

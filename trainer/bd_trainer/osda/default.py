@@ -8,15 +8,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bd_runtime.diagnoser import UNKNOWN
+from bd_runtime.diagnoser import HEALTHY, UNKNOWN
 from bd_runtime.features.fingerprint import FRAME_SAMPLES, WIDTH, Fingerprint
 from bd_trainer.method import Trained, Training
 from bd_trainer.osda import augment, objectives
+from bd_trainer.osda.clusters import cluster
+from bd_trainer.osda.examples import class_indices, read_examples
+from bd_trainer.osda.fences import Fences
 from bd_trainer.osda.graphs import FencedEncoder, FencedScores
-from bd_trainer.osda.loop import Draw, Schedule, balanced, fit, pick
+from bd_trainer.osda.loop import Schedule, balanced, fit, pick
 from bd_trainer.osda.network import Network
 from bd_trainer.osda.outcome import Details, trained
-from bd_trainer.osda.teacher import Lesson, prepare_lesson
+from bd_trainer.osda.teacher import Lesson, cluster_source, teach
+from bd_trainer.osda.thresholds import CHOSEN, Thresholds
 from bd_trainer.tasks import Clip, Task
 
 REVOLUTIONS = 10
@@ -36,10 +40,8 @@ log = logging.getLogger(__name__)
 def train(task: Task, training: Training) -> Trained:
     features = choose_features(task)
     lesson = prepare_lesson(task, features)
-    network = Network(WIDTH, len(task.classes))
-    objective = partial(objectives.open_set, boundary_weight=BOUNDARY_WEIGHT)
-    fit(network, _batches(lesson, len(task.classes)), objective, SCHEDULE, training)
-    graphs = FencedEncoder(network.encoder, *lesson.fences()), FencedScores(network.extended)
+    network = fit_network(lesson, lesson.domains[-1].features, training)
+    graphs = FencedEncoder(network.encoder, Fences(lesson, CHOSEN)), FencedScores(network)
     details = Details(network, lesson.source.features, lesson.source.labels)
     return trained(task, features, graphs, details, _notes(task, lesson))
 
@@ -54,8 +56,7 @@ def choose_features(task: Task) -> Fingerprint:
             "Not every recording has an rpm, so the diagnoser goes by the spectrum alone and may "
             "confuse faults that ring alike. Fill in `rpm` in the manifest."
         )
-    window_s = min(REVOLUTIONS * 60 / min(speeds), MAX_WINDOW_S) if rhythm else PLAIN_WINDOW_S
-    wanted = max(MIN_FRAMES, math.ceil(window_s * rate_hz / FRAME_SAMPLES))
+    wanted = window_frames(rate_hz, min(speeds) if rhythm else None)
     shortest = min(clips, key=_longest_window_s)
     possible = max(1, int(_longest_window_s(shortest) * rate_hz / FRAME_SAMPLES))
     if possible < wanted:
@@ -68,6 +69,22 @@ def choose_features(task: Task) -> Fingerprint:
     return Fingerprint(rate_hz, min(wanted, possible) * FRAME_SAMPLES, rhythm)
 
 
+def prepare_lesson(task: Task, features: Fingerprint, limits: Thresholds = CHOSEN) -> Lesson:
+    examples = read_examples(task.source, features)
+    labels = class_indices(task.source, task)[examples.clips]
+    source = cluster_source(examples, labels, limits.mode_db)
+    if not task.target:
+        return Lesson(source)
+    examples, limits = read_examples(task.target, features), limits.given(features.rhythm)
+    healthy = task.classes.index(HEALTHY) if HEALTHY in task.classes else -1
+    return teach(source, cluster(examples, examples.conditions, limits.same_db), healthy, limits)
+
+
+def window_frames(rate_hz: float, rpm: float | None) -> int:
+    window_s = min(REVOLUTIONS * 60 / rpm, MAX_WINDOW_S) if rpm else PLAIN_WINDOW_S
+    return max(MIN_FRAMES, math.ceil(window_s * rate_hz / FRAME_SAMPLES))
+
+
 def _longest_window_s(clip: Clip) -> float:
     """A burst, or half of the clip, so that windows differ and one fits a shorter test clip."""
     recording = clip.open()
@@ -75,22 +92,32 @@ def _longest_window_s(clip: Clip) -> float:
     return min(half, recording.burst_samples or half) / recording.descriptor.rate_hz
 
 
-def _batches(lesson: Lesson, unknown: int) -> Draw:
+def fit_network(
+    lesson: Lesson,
+    unlabelled: Tensor,
+    training: Training,
+    boundary_weight: float = BOUNDARY_WEIGHT,
+    outliers: bool = True,
+) -> Network:
     features = torch.cat([domain.features for domain in lesson.domains])
     labels = torch.cat([domain.labels for domain in lesson.domains])
     odds = torch.cat([balanced(domain.clusters.members) for domain in lesson.domains])
-    unlabelled = lesson.domains[-1].features
+    unknown = int(lesson.source.classes.max()) + 1
+    strangers = STRANGERS if outliers else 0
 
     def draw() -> tuple[Tensor, Tensor]:
         rows = pick(odds, LABELLED)
         parts = [
             augment.other_condition(features[rows]),
-            augment.strangers(features[pick(odds, STRANGERS)]),
+            augment.strangers(features[pick(odds, STRANGERS)])[:strangers],
             unlabelled[torch.randint(len(unlabelled), (UNLABELLED,))],
         ]
-        return torch.cat(parts), torch.cat([labels[rows], torch.full((STRANGERS,), unknown)])
+        return torch.cat(parts), torch.cat([labels[rows], torch.full((strangers,), unknown)])
 
-    return draw
+    network = Network(WIDTH, unknown)
+    objective = partial(objectives.open_set, boundary_weight=boundary_weight)
+    fit(network, draw, objective, SCHEDULE, training)
+    return network
 
 
 def _notes(task: Task, lesson: Lesson) -> dict[str, Any]:
@@ -100,6 +127,12 @@ def _notes(task: Task, lesson: Lesson) -> dict[str, Any]:
     names = (*task.classes, UNKNOWN)
     counts = torch.bincount(lesson.target.classes).tolist()
     found = {name: count for name, count in zip(names, counts, strict=False) if count}
+    if lesson.too_loud:
+        log.warning(
+            "Part of the target resembles the source's healthy bearings but is far louder, so the "
+            "model will call it unknown. If it is healthy, check its unit, or label it and add it "
+            "to the source."
+        )
     if list(found) == [UNKNOWN]:
         log.warning(
             "Nothing in the target resembles a class of the source, so the model will call it all "

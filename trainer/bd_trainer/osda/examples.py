@@ -15,6 +15,7 @@ from bd_trainer.tasks import Clip, Task
 MAX_WINDOWS_PER_CLIP = 160
 WINDOW_OVERLAP = 8
 """How many windows cover each sample, where a clip is short enough to need that many."""
+SAME_SPEED_RATIO = 1.1
 _SILENT = 1e-30
 
 
@@ -25,14 +26,18 @@ class Examples:
     features: Tensor
     clips: Tensor
     """For each window, which of the clips it is from."""
-    starts_s: Tensor
-    """For each window, how much of its clip's signal precedes it."""
+    starts: Tensor
+    """For each window, how many windows' length of its clip's signal precedes it."""
     levels_db: Tensor
     """For each window, its power. The features leave that out."""
+    rpm: Tensor
+    """For each window; NaN where it is not known."""
+    conditions: Tensor
+    """For each window, a number that it shares with those of the same rig, condition and speed."""
 
 
 def cut_windows(clip: Clip, features: Features) -> tuple[Array, Array]:
-    """(windows, axes, samples) spread evenly over the clip, and their starts in seconds."""
+    """(windows, axes, samples) spread evenly over the clip, and their starts in windows."""
     size = features.window_samples
     runs = clip.gap_free_runs(features.rate_hz)
     lengths = [run.shape[1] for run in runs]
@@ -50,22 +55,42 @@ def cut_windows(clip: Clip, features: Features) -> tuple[Array, Array]:
     chosen = np.linspace(0, len(places) - 1, min(len(places), MAX_WINDOWS_PER_CLIP)).astype(int)
     places = [places[index] for index in chosen]
     windows = np.stack([run[:, start : start + size] for run, start, _ in places])
-    return windows, np.array([at for *_, at in places], np.float32) / features.rate_hz
+    return windows, np.array([at / size for *_, at in places], np.float32)
 
 
 def read_examples(clips: Sequence[Clip], features: Features) -> Examples:
-    rows, numbers, starts_s, levels_db = [], [], [], []
-    for number, clip in enumerate(clips):
+    speeds = [clip.open().rpm or 0.0 for clip in clips]
+    parts = []
+    for number, (clip, rpm) in enumerate(zip(clips, speeds, strict=True)):
         windows, starts = cut_windows(clip, features)
-        rows.append(features.compute(windows, clip.open().rpm))
-        numbers.append(np.full(len(windows), number))
-        starts_s.append(starts)
-        levels_db.append(10 * np.log10(windows.var(axis=2).sum(axis=1) + _SILENT))
-    parts = rows, numbers, starts_s, levels_db
-    return Examples(*(torch.from_numpy(np.concatenate(part)) for part in parts))
+        numbers = np.full(len(windows), number)
+        parts.append((features.compute(windows, rpm), numbers, starts, levels_db(windows)))
+    rows, owners, offsets, levels = (
+        torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)
+    )
+    rpms = torch.tensor([rpm or torch.nan for rpm in speeds])
+    return Examples(rows, owners, offsets, levels, rpms[owners], _conditions(clips, speeds)[owners])
+
+
+def levels_db(windows: Array) -> Array:
+    return 10 * np.log10(windows.var(axis=2).sum(axis=1) + _SILENT)
 
 
 def class_indices(clips: Iterable[Clip], task: Task) -> Tensor:
     """Each clip's class; any label that is not a known class is the one after them, unknown."""
     known = {name: index for index, name in enumerate(task.classes)}
     return torch.tensor([known.get(clip.entry.label or "", len(known)) for clip in clips])
+
+
+def _conditions(clips: Sequence[Clip], speeds: Sequence[float]) -> Tensor:
+    numbers: dict[tuple[object, ...], int] = {}
+    keys = (
+        (clip.entry.folder, clip.entry.condition, _nominal(rpm, speeds))
+        for clip, rpm in zip(clips, speeds, strict=True)
+    )
+    return torch.tensor([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _nominal(rpm: float, speeds: Sequence[float]) -> float:
+    """Measured speeds scatter about a setting: all take the lowest that is close to them."""
+    return min(speed for speed in speeds if speed * SAME_SPEED_RATIO >= rpm)

@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from bd_trainer.osda.losses import leaky_softmax
-from bd_trainer.osda.network import EMBEDDING
-from bd_trainer.osda.signature import BANDS, PROJECTION
+from bd_trainer.osda.losses import leaky_softmax, similarity_weight
+from bd_trainer.osda.network import EMBEDDING, Network
 
 
 class OpenSetScores(nn.Module):
@@ -22,45 +21,34 @@ class OpenSetScores(nn.Module):
 
 
 class FencedEncoder(nn.Module):
-    """The embedding, and after it how well the input lies inside each class's fence, 0 to 1.
+    """The embedding, and after it how well the input lies inside each class's fence."""
 
-    A network can be sure of anything far from its training data. A fence is a ball around each
-    cluster of the class's signatures, so nothing far from them all is ever named.
-    """
-
-    projection: Tensor
-    centres: Tensor
-    radii_db: Tensor
-    membership: Tensor
-
-    def __init__(self, encoder: nn.Module, centres: Tensor, radii_db: Tensor, classes: Tensor):
+    def __init__(self, encoder: nn.Module, fences: nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
-        self.register_buffer("projection", PROJECTION)
-        self.register_buffer("centres", centres)
-        self.register_buffer("radii_db", radii_db)
-        self.register_buffer("membership", nn.functional.one_hot(classes).T.float())
+        self.fences = fences
 
     def forward(self, features: Tensor) -> Tensor:
-        signatures = features @ self.projection
-        squares = (signatures[:, None] - self.centres).square()
-        has_speed = signatures[:, BANDS:].abs().sum(dim=1, keepdim=True).sign()
-        distances_db = (
-            squares[..., :BANDS].sum(dim=2) + has_speed * squares[..., BANDS:].sum(dim=2)
-        ).sqrt()
-        inside = (self.radii_db - distances_db + 0.5).clamp(0, 1)
-        fences = (inside[:, None] * self.membership).amax(dim=2)
-        return torch.cat([self.encoder(features), fences], dim=1)
+        return torch.cat([self.encoder(features), self.fences(features)], dim=1)
 
 
 class FencedScores(nn.Module):
-    """A class keeps its probability only inside its fence. All the rest goes to unknown."""
+    """A class's probability times the paper's weight w, and only inside its fence."""
 
-    def __init__(self, extended: nn.Module) -> None:
+    def __init__(self, network: Network, weighted: bool = True) -> None:
         super().__init__()
-        self.extended = extended
+        self.known, self.extended = network.known, network.extended
+        self.weighted = weighted
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        scores = leaky_softmax(self.extended(embeddings[:, :EMBEDDING]))
-        known = scores[:, :-1] * embeddings[:, EMBEDDING:]
-        return torch.cat([known, 1 - known.sum(dim=1, keepdim=True)], dim=1)
+        codes, fences = embeddings[:, :EMBEDDING], embeddings[:, EMBEDDING:]
+        logits = self.extended(codes)
+        scores = leaky_softmax(logits)[:, :-1] * fences
+        if self.weighted:
+            scores = scores * similarity_weight(self.known(codes), logits)[:, None]
+        return with_unknown(scores)
+
+
+def with_unknown(scores: Tensor) -> Tensor:
+    """Adds a score that wins unless one class is likelier than not."""
+    return torch.cat([scores, 1 - scores.amax(dim=1, keepdim=True)], dim=1)

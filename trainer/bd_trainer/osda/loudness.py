@@ -8,12 +8,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-SPEED_DB_PER_DECADE = 60.0
-"""The steepest rise of a healthy machine's level with its speed."""
+from bd_trainer.osda.thresholds import Thresholds
+
 ASSUMED_SPEED_RATIO = 2.0
 """Where a speed is not known."""
-MARGIN_DB = 8.0
-"""For what load and mounting add."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +26,15 @@ class Loudness:
         return Loudness(self.levels_db[chosen], self.rpm[chosen])
 
 
-def too_loud(target: Loudness, healthy: Loudness, fault_rises_db: Tensor) -> Tensor:
+def too_loud(
+    target: Loudness, healthy: Loudness, fault_rises_db: Tensor, limits: Thresholds
+) -> Tensor:
     """The target's clusters that are louder than any healthy one can have become.
 
     `fault_rises_db` is how much louder each known fault is in the target: another gain shows there.
     """
     ratios = (target.rpm[:, None] / healthy.rpm).nan_to_num(ASSUMED_SPEED_RATIO)
-    rises_db = SPEED_DB_PER_DECADE * torch.log10(ratios.clamp(min=1))
+    rises_db = limits.speed_db_per_decade * torch.log10(ratios.clamp(min=1))
     if len(fault_rises_db):
         rises_db = rises_db.maximum(fault_rises_db.median())
-    return target.levels_db > (healthy.levels_db + rises_db).amax(dim=1) + MARGIN_DB
+    return target.levels_db > (healthy.levels_db + rises_db).amax(dim=1) + limits.louder_db

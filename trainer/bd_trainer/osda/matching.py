@@ -3,30 +3,16 @@
 No class has to occur in the target. Distances are between signatures, in dB.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from bd_trainer.osda.clusters import means
 from bd_trainer.osda.signature import rhythm_only, slip_distances
+from bd_trainer.osda.thresholds import Thresholds
 
-SAME_DB = 2.5
-"""Signatures this close show one state of one bearing."""
-MAX_GAP_DB = 6.5
-"""Domains further apart are different machines, about which the source says nothing."""
-MAX_LONE_GAP_DB = 4.5
-"""The same, where no second class vouches for the gap."""
-SLACK_DB = 1.8
-"""How much further than the typical class one class may move."""
-CLEAR_RATIO = 0.6
-"""A pair this much closer than the next class needs no other class to move as far."""
-LEAD_DB = 0.5
-"""By how much the nearest class must beat the next."""
-VARIETY_FACTOR = 1.1
-"""A class's next bearing may be this much less like the others than they are like each other."""
-KIN_RHYTHM_DB = 3.0
-"""Another bearing with the same fault may ring differently, but it keeps the rhythm."""
+_TINY_DB = 1e-3
 
 
 @dataclass(frozen=True)
@@ -36,6 +22,8 @@ class Modes:
     centres: Tensor
     classes: Tensor
     conditions: Tensor
+    healthy: int
+    """Which class that is; -1 for none."""
 
     def variety_db(self) -> Tensor:
         """For each class, how far a mode typically is from the next one of its condition."""
@@ -46,79 +34,79 @@ class Modes:
         return means(nearest.nan_to_num(posinf=0), self.classes)[:, 0]
 
 
-@dataclass(frozen=True)
 class _Pairs:
-    """For each cluster, its nearest mode."""
+    """For each cluster, its nearest mode, and the distances to judge that one by."""
 
-    modes: Tensor
-    classes: Tensor
-    distances_db: Tensor
-    runners_up_db: Tensor
-    """The distance to the nearest mode of another class."""
-    mutual: Tensor
-    """Whether the mode has no nearer cluster."""
+    def __init__(self, modes: Modes, centres: Tensor) -> None:
+        self._table_db = slip_distances(centres, modes.centres)
+        self._others = ~torch.eye(len(centres), dtype=torch.bool)
+        self.distances_db, self.modes = self._table_db.min(dim=1)
+        self.classes = modes.classes[self.modes]
+        self._own_class = modes.classes == self.classes[:, None]
+        self.mutual = self._table_db.argmin(dim=0)[self.modes] == torch.arange(len(centres))
 
-    @property
-    def gap_db(self) -> float:
-        """How far the typical class has moved. Of two pairs it trusts the closer one."""
-        distances_db = self.distances_db[self.mutual]
-        # Where classes are absent, false pairs may be the majority; they lie far beyond the best.
-        return float(distances_db[distances_db <= distances_db.min() + 1.5 * SLACK_DB].median())
+    def next_class_db(self) -> Tensor:
+        return self._table_db.masked_fill(self._own_class, torch.inf).amin(dim=1)
 
-    @property
-    def typical(self) -> Tensor:
-        return self.mutual & (self.distances_db <= self.gap_db + SLACK_DB)
+    def rival_db(self) -> Tensor:
+        """From the mode to the next cluster, unless that has another mode of the class."""
+        settled = self._own_class[:, self.modes] & self.mutual & (self.modes != self.modes[:, None])
+        return self._table_db.T[self.modes].where(self._others & ~settled, torch.inf).amin(dim=1)
 
-    @property
-    def vouched(self) -> bool:
-        """Whether at least two classes have moved about as far."""
-        return len(self.classes[self.typical].unique()) > 1
+    def peers_db(self) -> Tensor:
+        """How far apart the other mutual pairs typically are; 0 where there are none."""
+        peers_db = self.distances_db.where(self._others & self.mutual, torch.nan)
+        return peers_db.nanmedian(dim=1).values.nan_to_num()
 
 
-def match(modes: Modes, centres: Tensor) -> tuple[Tensor, float]:
+def match(modes: Modes, centres: Tensor, limits: Thresholds) -> tuple[Tensor, float]:
     """The class of each cluster of one target condition, and how far the classes have moved.
 
     The label after the last class is unknown.
     """
-    unknown = int(modes.classes.max()) + 1
-    first = pairs = _pair(modes, centres)
-    if first.gap_db > (MAX_GAP_DB if first.vouched else MAX_LONE_GAP_DB):
-        return torch.full((len(centres),), unknown), 0.0
-    if first.vouched:
-        modes = replace(modes, centres=modes.centres + _common_bend(modes, centres, first))
-        pairs = _pair(modes, centres)
-    accepted = pairs.typical | _unrivalled(pairs) | _kin(modes, centres, pairs)
-    accepted &= pairs.runners_up_db - pairs.distances_db >= LEAD_DB
-    return torch.where(accepted, pairs.classes, unknown), first.gap_db
+    pairs = _Pairs(modes, centres - _common_bends(modes, centres))
+    apart_db, next_class_db = pairs.distances_db, pairs.next_class_db()
+    rival_db, peers_db = pairs.rival_db(), pairs.peers_db()
+    usual = apart_db <= limits.peer_ratio * peers_db
+    clear = apart_db <= limits.clear_ratio * next_class_db.minimum(rival_db)
+    clear &= _may_stand_alone(modes, pairs)
+    partners = (usual | clear) & (apart_db <= limits.rival_ratio * rival_db)
+    accepted = partners | (apart_db <= limits.same_db) | _kin(modes, centres, pairs, limits)
+    accepted &= apart_db <= (limits.class_ratio * next_class_db).clamp(max=limits.farthest_db)
+    moves_db = slip_distances(centres, modes.centres).amin(dim=1)[accepted]
+    classes = pairs.classes.where(accepted, int(modes.classes.max()) + 1)
+    return classes, float(moves_db.median().nan_to_num())
 
 
-def _pair(modes: Modes, centres: Tensor) -> _Pairs:
-    distances = slip_distances(centres, modes.centres)
-    least, nearest = distances.min(dim=1)
-    classes = modes.classes[nearest]
-    runners_up = distances.masked_fill(modes.classes == classes[:, None], torch.inf).amin(dim=1)
-    mutual = distances.argmin(dim=0)[nearest] == torch.arange(len(centres))
-    return _Pairs(nearest, classes, least, runners_up, mutual)
+def _may_stand_alone(modes: Modes, pairs: _Pairs) -> Tensor:
+    """Pairs that may have moved further than their peers.
+
+    Where classes are absent, such a fault is likelier a lookalike in an absent one's place. A
+    healthy bearing shows more of the machine, so it does move alone.
+    """
+    complete = torch.isin(modes.classes, pairs.classes[pairs.mutual]).all()
+    return complete | (pairs.classes == modes.healthy) | (pairs.peers_db() == 0)
 
 
-def _common_bend(modes: Modes, centres: Tensor, pairs: _Pairs) -> Tensor:
-    """What another mounting does to every class's spectrum, shrunk where pairs are few."""
-    moves = (centres - modes.centres[pairs.modes])[pairs.typical]
-    bend = moves.sum(dim=0) / (len(moves) + 1)
-    return bend - rhythm_only(bend)
+def _common_bends(modes: Modes, centres: Tensor) -> Tensor:
+    """For each cluster, what the new condition did to the spectra of the other pairs.
+
+    Close pairs count most. Its own counts as one that did not move, so no pair vouches for itself.
+    """
+    pairs = _Pairs(modes, centres)
+    moves = centres - modes.centres[pairs.modes]
+    weights = pairs.mutual / (pairs.distances_db + _TINY_DB).square()
+    others = weights * (1 - torch.eye(len(centres)))
+    return others @ (moves - rhythm_only(moves)) / (others.sum(1, keepdim=True) + weights.max())
 
 
-def _unrivalled(pairs: _Pairs) -> Tensor:
-    limits_db = (CLEAR_RATIO * pairs.runners_up_db).clamp(max=MAX_LONE_GAP_DB)
-    return pairs.mutual & (pairs.distances_db <= limits_db)
+def _kin(modes: Modes, centres: Tensor, pairs: _Pairs, limits: Thresholds) -> Tensor:
+    """Other bearings with the same fault: they ring differently, but keep its rhythm.
 
-
-def _kin(modes: Modes, centres: Tensor, pairs: _Pairs) -> Tensor:
-    """Clusters that are no further from a class than its own bearings are from each other."""
-    if not rhythm_only(centres).any():  # with no speed, nothing shows that the fault is the same
-        return torch.zeros_like(pairs.mutual)
-    variety_db = VARIETY_FACTOR * modes.variety_db()[pairs.classes]
-    limits_db = torch.hypot(variety_db, torch.tensor(pairs.gap_db)).clamp(SAME_DB, MAX_GAP_DB)
-    rhythms_db = slip_distances(rhythm_only(centres), rhythm_only(modes.centres))
-    same_rhythm = rhythms_db[torch.arange(len(centres)), pairs.modes] <= KIN_RHYTHM_DB
-    return (pairs.distances_db <= limits_db) & same_rhythm
+    A class takes them in as far as its own bearings differ: with a single bearing, none.
+    """
+    variety_db = modes.variety_db()[pairs.classes]
+    near = pairs.distances_db <= limits.kin_ratio * torch.hypot(variety_db, pairs.peers_db())
+    rhythms = rhythm_only(modes.centres[pairs.modes])
+    off_beat_db = slip_distances(rhythm_only(centres), rhythms).diagonal()
+    return (variety_db > 0) & near & (off_beat_db < limits.kin_rhythm_ratio * rhythms.norm(dim=1))

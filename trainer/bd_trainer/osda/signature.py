@@ -23,12 +23,12 @@ def _projection() -> Tensor:
     )
 
 
-PROJECTION = _projection()
+_PROJECTION = _projection()
 
 
 def signature(features: Tensor) -> Tensor:
     """(windows, BANDS + orders): the shape, then the rhythm, each scaled to give an RMS."""
-    return features @ PROJECTION
+    return features @ _PROJECTION
 
 
 def rhythm_only(signatures: Tensor) -> Tensor:

@@ -15,10 +15,11 @@ from bd_trainer.tasks import builtin_tasks, find_task, has_data
 
 SEEDS = {"default": 5, "paper": 2, "osbp": 1, "dann": 1, "coral": 1, "source-only": 1}
 FAMILIES = {"C": "cwru", "U": "uestc", "H": "hit", "S": "seu", "P": "paderborn"}
-RANDOM_SPLITS = 8
+SPLITS = {"random": 8, "partial": 20}
 
 Line = dict[str, Any]
 
+_SPEEDLESS = (("C2", "C7"), ("U0", "U7"), ("H1", "H5"))
 _STRANGERS = {
     "hit": "`hit`",
     "uestc": "`uestc`",
@@ -32,7 +33,7 @@ _STRANGERS = {
 
 
 def section(runs: Runs) -> str:
-    tasks = {letter: _family(letter) for letter in FAMILIES}
+    tasks = {letter: family(letter) for letter in FAMILIES}
     every = [name for names in tasks.values() for name in names]
     present = [name for name in every if has_data(find_task(name), runs.data)]
     lines = [line for recipe, n in SEEDS.items() for line in runs.evaluate(present, [recipe], n)]
@@ -43,9 +44,9 @@ def section(runs: Runs) -> str:
 `h` in percent, the harmonic mean of the accuracy on known classes and the recall of unknown ones;
 [osda.md](osda.md) has the protocol and the recipes.
 Seeds: {seeds}. The comparisons have few
-and vary much between them, so read their differences loosely. The default recipe's constants were
-chosen on `cwru`, `uestc` and `hit`, and source and target share their bearings here: expect less on
-another rig.
+and vary much between them, so read their differences loosely. The shipped thresholds were
+refined on these rigs; [scores with thresholds from simulation alone](#the-diagnosers-thresholds)
+are below. Source and target share their bearings here: expect less on another rig.
 
 {table(["tasks", *SEEDS, "paper, quoted"], (_summary(key, tasks[key], lines) for key in tasks))}
 
@@ -64,7 +65,7 @@ def robustness_section(runs: Runs) -> str:
 ## Naming the fault outside the paper's tasks
 
 All with the default recipe, in percent of the test windows. These are the recordings on which its
-constants were chosen, so the tables show what it covers, not how it does on an untried rig.
+thresholds were refined, so the tables show what it covers, not how it does on an untried rig.
 
 ### Other bearings
 
@@ -87,6 +88,10 @@ one each fault is absent from target and test with a chance of one half.
 
 {_scenes(_other_splits(runs))}
 
+### No shaft speed
+
+{_scenes(_no_speed(runs))}
+
 ### Input that the model has never seen
 
 The models of C0 and C5, {SEEDS["default"]} seeds each, fed each signal with and without its speed.
@@ -94,7 +99,7 @@ The models of C0 and C5, {SEEDS["default"]} seeds each, fed each signal with and
 {_strangers(runs)}"""
 
 
-def _family(letter: str) -> list[str]:
+def family(letter: str) -> list[str]:
     return [name for name in builtin_tasks() if name.startswith(letter)]
 
 
@@ -154,7 +159,7 @@ def _other_bearings(runs: Runs) -> str:
         return [name, knows, ", ".join(tested), *scores, _figure(lines, "h", min)]
 
     header = ["task", "knows", "tested", "known", "unknown", "`h`", "worst"]
-    return table(header, map(row, _family("B")))
+    return table(header, map(row, family("B")))
 
 
 def _lacking_targets(runs: Runs) -> dict[str, list[Line]]:
@@ -174,13 +179,23 @@ def _lacking_targets(runs: Runs) -> dict[str, list[Line]]:
 
 def _other_splits(runs: Runs) -> dict[str, list[Line]]:
     splits = {
-        f"`{dataset}`, {'partial' if partial else 'random'} splits": runs.map(
-            checks.random_split, [(dataset, partial, seed) for seed in range(RANDOM_SPLITS)]
+        f"`{dataset}`, {kind} splits": runs.map(
+            checks.random_split, [(dataset, kind == "partial", seed) for seed in range(count)]
         )
-        for dataset, partial in product(("cwru", "uestc", "hit"), (False, True))
+        for dataset, (kind, count) in product(("cwru", "uestc", "hit"), SPLITS.items())
     }
     calls = [*product(("inner", "outer"), ("600rpm", "900rpm", "1200rpm"), [0])]
     return splits | {"`hit`, two source speeds": runs.map(checks.several_sources, calls)}
+
+
+def _no_speed(runs: Runs) -> dict[str, list[Line]]:
+    withheld = {"in the test": ("test",), "anywhere": ("source", "target", "test")}
+    return {
+        f"{' and '.join(names)}, no speed {words}": runs.map(
+            checks.no_speed, [(name, roles, 0) for name in names]
+        )
+        for (words, roles), names in product(withheld.items(), _SPEEDLESS)
+    }
 
 
 def _scenes(scenes: dict[str, list[Line]]) -> str:

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from bd_bridge.stream import Signal
+from bd_runtime.bundle import Bundle
 from bd_runtime.diagnoser import HEALTHY, Diagnoser
 from bd_runtime.recordings import open_entry
 from bd_runtime.recordings.manifest import read_manifest
 from bd_trainer.evaluate import evaluate, train
 from bd_trainer.method import Training
-from bd_trainer.tasks import Selection, Task, TaskSpec, find_task, resolve
+from bd_trainer.tasks import Clip, Selection, Task, TaskSpec, find_task, resolve
 
 OTHER_RIGS = ("hit", "uestc", "femto", "ims")
 WINDOWS_PER_SIGNAL = 64
@@ -26,20 +27,29 @@ _SIMULATED_S = 25
 def healthy_target(data: Path, task_name: str, seed: int) -> dict[str, Any]:
     """Adapted to the healthy part of the target alone, and tested on all of it."""
     task = resolve(find_task(task_name), data)
-    return evaluate(_with_target_of(task, {HEALTHY}), Training(seed=seed))
+    return evaluate(with_target_of(task, {HEALTHY}), Training(seed=seed))
 
 
 def faulty_target(data: Path, task_name: str, seed: int) -> dict[str, Any]:
     """Adapted to a target without its healthy recordings, and tested on all of it."""
     task = resolve(find_task(task_name), data)
     faults = {clip.entry.label or HEALTHY for clip in task.test} - {HEALTHY}
-    return evaluate(_with_target_of(task, faults), Training(seed=seed))
+    return evaluate(with_target_of(task, faults), Training(seed=seed))
 
 
 def no_target(data: Path, task_name: str, seed: int) -> dict[str, Any]:
-    return evaluate(
-        _with_target_of(resolve(find_task(task_name), data), set()), Training(seed=seed)
-    )
+    return evaluate(with_target_of(resolve(find_task(task_name), data), set()), Training(seed=seed))
+
+
+def no_speed(data: Path, task_name: str, roles: tuple[str, ...], seed: int) -> dict[str, Any]:
+    """The speed is withheld from the clips in these roles."""
+
+    def withheld(clips: tuple[Clip, ...]) -> tuple[Clip, ...]:
+        return tuple(replace(clip, entry=replace(clip.entry, rpm=None)) for clip in clips)
+
+    task = resolve(find_task(task_name), data)
+    changes: dict[str, Any] = {role: withheld(getattr(task, role)) for role in roles}
+    return evaluate(replace(task, **changes), Training(seed=seed))
 
 
 def several_sources(data: Path, fault: str, target: str, seed: int) -> dict[str, Any]:
@@ -58,7 +68,7 @@ def random_split(data: Path, dataset: str, partial: bool, seed: int) -> dict[str
     faults = [label for label in _values(data, dataset, "label") if label != HEALTHY]
     known = chance.sample(faults, chance.randint(1, len(faults) - 1))
     present = {HEALTHY, *(fault for fault in faults if not partial or chance.random() < 0.5)}
-    task = _with_target_of(_task(data, dataset, (HEALTHY, *known), (source,), target), present)
+    task = with_target_of(_task(data, dataset, (HEALTHY, *known), (source,), target), present)
     test = tuple(clip for clip in task.test if clip.entry.label in present)
     return evaluate(replace(task, test=test), Training(seed=seed))
 
@@ -66,7 +76,11 @@ def random_split(data: Path, dataset: str, partial: bool, seed: int) -> dict[str
 def strangers(data: Path, task_name: str, seed: int) -> dict[str, Counter[str]]:
     """The answers of a `cwru` model, by kind of input, with and without a speed."""
     task = resolve(find_task(task_name), data)
-    diagnoser = Diagnoser(train(task, Training(seed=seed))[1].bundle)
+    return strange_answers(data, task, train(task, Training(seed=seed))[1].bundle)
+
+
+def strange_answers(data: Path, task: Task, bundle: Bundle) -> dict[str, Counter[str]]:
+    diagnoser = Diagnoser(bundle)
     answers: dict[str, Counter[str]] = {}
     for kind, signal, rate_hz, rpm in _strange_signals(data, task):
         for speed in (rpm, None):
@@ -115,7 +129,7 @@ def _task(
     return resolve(spec, data)
 
 
-def _with_target_of(task: Task, labels: set[str]) -> Task:
+def with_target_of(task: Task, labels: set[str]) -> Task:
     """The labels set the scene; the clips that training gets still have none."""
     wanted = {clip.entry.path for clip in task.test if clip.entry.label in labels}
     return replace(task, target=tuple(clip for clip in task.target if clip.entry.path in wanted))

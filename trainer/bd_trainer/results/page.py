@@ -6,7 +6,15 @@ from pathlib import Path
 
 from bd_runtime.errors import InputError
 from bd_runtime.recordings.writer import atomic_path
-from bd_trainer.results import detector, dtda_paper, envelope, osda, upsets
+from bd_trainer.results import (
+    detector,
+    dtda_paper,
+    envelope,
+    osda,
+    osda_ablation,
+    osda_search,
+    upsets,
+)
 from bd_trainer.results.runs import Runs
 
 SECTIONS: dict[str, Callable[[Runs], str]] = {
@@ -15,6 +23,8 @@ SECTIONS: dict[str, Callable[[Runs], str]] = {
     "dtda-paper": dtda_paper.section,
     "diagnoser": osda.section,
     "diagnoser-robustness": osda.robustness_section,
+    "diagnoser-thresholds": osda_search.section,
+    "diagnoser-ablation": osda_ablation.section,
     "envelope": envelope.section,
 }
 
