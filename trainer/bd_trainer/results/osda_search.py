@@ -18,7 +18,7 @@ from bd_trainer.results.runs import Runs
 from bd_trainer.tasks import find_task, resolve
 
 SEARCH_RIGS = (0, 160)
-REFINE_RIGS = (0, 80)
+REFINE_RIGS = (0, 50)
 CHECK_RIGS = (1_000, 1_060)
 """The simulator's seeds, from and below."""
 STEPS = 11
@@ -35,7 +35,7 @@ MIDDLE = Thresholds(**{name: grid[STEPS // 2] for name, grid in GRIDS.items()})
 
 def section(runs: Runs) -> str:
     (simulated,) = runs.map(choose, [SEARCH_RIGS])
-    (refined,) = runs.map(refine, [(*REFINE_RIGS, simulated)])
+    (refined,) = runs.map(refine, [REFINE_RIGS])
     settings = {"simulation alone": simulated, "refined": refined}
     ranges = [
         [f"`{name}`", f"{grid[0]:g} to {grid[-1]:g}", f"{simulated[name]:g}", f"{refined[name]:g}"]
@@ -46,7 +46,7 @@ def section(runs: Runs) -> str:
 ## The diagnoser's thresholds
 
 A search on {len(range(*SEARCH_RIGS))} simulated rigs picks them with no recording.
-It then goes on with the real rigs and their labels, and the refined values {shipped} the shipped
+A second adds the real rigs and their labels, and its refined values {shipped} the shipped
 ones. [osda.md](osda.md#thresholds) has the method.
 
 {table(["threshold", "range", *settings], ranges)}
@@ -87,10 +87,10 @@ def _outcomes(runs: Runs, settings: dict[str, dict[str, float]]) -> str:
     return table(["rigs", "thresholds", *COSTS], rows)
 
 
-def descend(cost: Callable[[Thresholds], float], start: Thresholds = MIDDLE) -> Thresholds:
-    """One threshold at a time, until none can do better."""
+def descend(cost: Callable[[Thresholds], float]) -> Thresholds:
+    """From the middle of every range, one threshold at a time, until none can do better."""
     cost = cache(cost)
-    best, before = start, None
+    best, before = MIDDLE, None
     while best != before:
         before = best
         for name, grid in GRIDS.items():
@@ -106,14 +106,14 @@ def choose(_: Path, first: int, stop: int) -> dict[str, float]:
     return asdict(descend(lambda limits: _cost(errors_of(some, limits))))
 
 
-def refine(data: Path, first: int, stop: int, start: dict[str, float]) -> dict[str, float]:
-    """Goes on from `start`, with the real rigs counting as much as the simulated ones."""
+def refine(data: Path, first: int, stop: int) -> dict[str, float]:
+    """The same search, with the real rigs counting as much as the simulated ones."""
     halves = simulated_scenes(range(first, stop)), real_scenes(data)
 
     def cost(limits: Thresholds) -> float:
         return sum(_cost(errors_of(half, limits)) for half in halves)
 
-    return asdict(descend(cost, Thresholds(**start)))
+    return asdict(descend(cost))
 
 
 def measure(
