@@ -16,7 +16,7 @@ _STEADY_DB = 2.0
 _RAMP_DB = 8.5
 _KNOCK_DB = 3.0
 _START_DB = 15.0
-_SEASON_DB = 4.0  # a baseline may have been learned this far below the year's mean
+_SEASON_DB = 5.5  # of the 8 dB from a quiet season to a loud one; the detector discounts the rest
 _SEASON_DB_PER_S = 2.0 / 86_400
 
 
@@ -109,8 +109,7 @@ class Assessor(msgspec.Struct):
         if compared and (anomalous or standing.alarm or self.step_db):
             self.baseline.sight(reading.profile, reading.rpm)
             return
-        if compared:
-            self._follow_season(compared.match.state.drift_db, reading.snapshot.span_s)
+        self._follow_season(reading.snapshot.span_s)
         lesson = Lesson(
             learning=standing.learning,
             calm=not (doubtful or standing.watch or standing.run or standing.suspect),
@@ -136,7 +135,8 @@ class Assessor(msgspec.Struct):
         self.baseline.accept()
         self.step_db, self.vouched_for = [], True
 
-    def _follow_season(self, drift_db: float, span_s: float) -> None:
+    def _follow_season(self, span_s: float) -> None:
+        drift_db = max((state.drift_db for state in self.baseline.states), default=0.0)
         most_db = _SEASON_DB_PER_S * span_s
         self.season_db += min(max(min(drift_db, _SEASON_DB) - self.season_db, -most_db), most_db)
 
