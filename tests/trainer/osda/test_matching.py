@@ -1,5 +1,7 @@
 """Clustering and matching on made-up signatures, whose distances are plain to see."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -14,13 +16,15 @@ AXES = torch.eye(signature(torch.zeros(1, WIDTH)).shape[1])
 HEALTHY, INNER, OUTER, OTHER = 6 * AXES[:4]
 ASIDE, ASKEW, RHYTHM = AXES[10], AXES[11], AXES[BANDS + 30]
 UNKNOWN = 3
+# The distances below test the rules, and are laid out for these values, whatever a search finds.
+LIMITS = replace(CHOSEN, farthest_db=6, peer_ratio=2.2, kin_ratio=1.05, rival_ratio=1)
 
 
 def matched(*centres, more_outer=(), beat=4 * AXES[BANDS + 10]):
     classes = torch.tensor([0, 1, 2, *(2 for _ in more_outer)])
     source = torch.stack([HEALTHY, INNER, OUTER, *more_outer]) + beat
     modes = Modes(source, classes, 0 * classes, healthy=0)
-    return match(modes, torch.stack(centres) + beat, CHOSEN)[0].tolist()
+    return match(modes, torch.stack(centres) + beat, LIMITS)[0].tolist()
 
 
 def test_moved_classes_are_found_and_the_rest_is_unknown():
@@ -55,7 +59,7 @@ def test_a_pair_is_judged_by_its_neighbours_and_not_in_decibels(scale):
     classes = torch.arange(3)
     modes = Modes(scale * torch.stack([HEALTHY, INNER, OUTER]), classes, 0 * classes, healthy=0)
     target = scale * torch.stack([HEALTHY + 3.5 * ASIDE, INNER + 3.5 * ASKEW, OTHER])
-    assert match(modes, target, CHOSEN)[0].tolist() == [0, 1, UNKNOWN]
+    assert match(modes, target, LIMITS)[0].tolist() == [0, 1, UNKNOWN]
 
 
 def test_a_large_move_is_believed_only_if_classes_share_it():

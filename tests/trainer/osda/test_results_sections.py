@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from bd_trainer.evaluate import train
 from bd_trainer.method import Training
 from bd_trainer.osda import default
-from bd_trainer.osda.thresholds import CHOSEN
+from bd_trainer.osda.thresholds import SEARCHED
 from bd_trainer.results import osda, osda_ablation, osda_checks, osda_search
 from bd_trainer.results.runs import Runs
 from bd_trainer.tasks import find_task, resolve
@@ -48,20 +48,18 @@ def test_scenes_count_wrong_names_and_missed_faults(tmp_path):
     assert "| silence | 40 | 75.0 | 10 |" in text
 
 
-def test_the_thresholds_section_says_if_the_shipped_ones_are_not_the_searchs(tmp_path):
-    def text(refined):
+def test_the_thresholds_section_says_if_the_stored_ones_are_not_the_searchs(tmp_path):
+    def text(found):
         class Searched(Runs):
             def map(self, function, calls):
-                if function is osda_search.harmonic_score:
-                    return [90 + seed - 10 * (name == "C3") for name, seed, _ in calls]
-                outcomes = {"real": {"refined": [5, 1, 0]}}
-                return [outcomes if function is osda_search.measure else asdict(refined)]
+                outcomes = {"real": {"shipped": [5, 1, 0]}}
+                return [outcomes if function is osda_search.measure else asdict(found)]
 
         return osda_search.section(Searched(tmp_path, tmp_path))
 
-    assert "values are the shipped" in text(CHOSEN)
-    assert "**differ from**" in text(replace(CHOSEN, same_db=5))
-    assert "| C0-C8 | 90.9 | 82.0 | 80.0 |" in text(CHOSEN)
+    assert "values are the stored" in text(SEARCHED)
+    assert "**differ from**" in text(replace(SEARCHED, same_db=5))
+    assert "| real | shipped | 5.0 | 1.0 | 0.0 |" in text(SEARCHED)
 
 
 def test_the_ablations_first_row_is_the_default_recipe(data, monkeypatch):

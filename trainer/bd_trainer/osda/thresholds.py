@@ -44,19 +44,23 @@ class Thresholds:
         return self if rhythm else replace(self, same_db=self.speedless_share * self.same_db)
 
 
-CHOSEN = Thresholds(
-    mode_db=1.7,
-    same_db=1.8,
-    farthest_db=6.0,
-    class_ratio=0.85,
-    rival_ratio=1.0,
-    peer_ratio=2.2,
-    clear_ratio=0.76,
-    kin_ratio=1.05,
-    kin_rhythm_ratio=0.8,
-    speed_db_per_decade=40.0,
-    louder_db=10.0,
+SEARCHED = Thresholds(
+    mode_db=1.3,
+    same_db=2.2,
+    farthest_db=7.0,
+    class_ratio=0.8,
+    rival_ratio=0.9,
+    peer_ratio=2.8,
+    clear_ratio=0.68,
+    kin_ratio=0.85,
+    kin_rhythm_ratio=0.4,
+    speed_db_per_decade=100.0,
+    louder_db=14.0,
     drift_db=3.5,
     speedless_share=0.7,
 )
-"""What `trainer results --section diagnoser-thresholds` arrives at. None is set by hand."""
+"""What `trainer results --section diagnoser-thresholds` arrives at, on simulated rigs alone."""
+
+CHOSEN = replace(SEARCHED, speed_db_per_decade=60.0, louder_db=8.0)
+"""A real fault can ring like a healthy bearing, which simulated ones seldom do. So the guard that
+refuses the class `healthy` to a loud cluster is stricter than the search asks."""

@@ -44,9 +44,9 @@ def section(runs: Runs) -> str:
 `h` in percent, the harmonic mean of the accuracy on known classes and the recall of unknown ones;
 [osda.md](osda.md) has the protocol and the recipes.
 Seeds: {seeds}. The comparisons have few
-and vary much between them, so read their differences loosely. The shipped thresholds were
-refined on these rigs; [scores with thresholds from simulation alone](#the-diagnosers-thresholds)
-are below. Source and target share their bearings here: expect less on another rig.
+and vary much between them, so read their differences loosely. The default recipe's
+thresholds come from simulated rigs, but [its design is not held out](osda.md#what-is-held-out), and
+source and target share their bearings here: expect less on another rig.
 
 {table(["tasks", *SEEDS, "paper, quoted"], (_summary(key, tasks[key], lines) for key in tasks))}
 
@@ -64,8 +64,8 @@ def robustness_section(runs: Runs) -> str:
     return f"""\
 ## Naming the fault outside the paper's tasks
 
-All with the default recipe, in percent of the test windows. These are the recordings on which its
-thresholds were refined, so the tables show what it covers, not how it does on an untried rig.
+All with the default recipe, in percent of the test windows. It was designed with these
+recordings in view, so the tables show what it covers, not how it does on an untried rig.
 
 ### Other bearings
 

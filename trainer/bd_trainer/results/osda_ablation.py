@@ -17,7 +17,7 @@ from bd_trainer.osda.fences import Fences
 from bd_trainer.osda.graphs import FencedEncoder, FencedScores, with_unknown
 from bd_trainer.osda.outcome import Details, trained
 from bd_trainer.osda.teacher import Lesson
-from bd_trainer.osda.thresholds import CHOSEN, Thresholds
+from bd_trainer.osda.thresholds import CHOSEN
 from bd_trainer.results import osda_checks as checks
 from bd_trainer.results.markdown import table
 from bd_trainer.results.runs import Runs
@@ -35,7 +35,6 @@ class Parts:
     weighted: bool = True
     fences: bool = True
     network: bool = True
-    limits: Thresholds = CHOSEN
 
 
 VARIANTS = {
@@ -87,17 +86,17 @@ def bundle_of(task: Task, parts: Parts, seed: int) -> Bundle:
     """As `default.train` and an export, with some parts left out."""
     with reproducible(seed):
         features = default.choose_features(task)
-        whole = default.prepare_lesson(task, features, parts.limits)
+        whole = default.prepare_lesson(task, features, CHOSEN)
         lesson = whole if parts.matching else Lesson(whole.source)
         unlabelled, training = whole.domains[-1].features, Training(seed=seed)
         network = default.fit_network(
             lesson, unlabelled, training, parts.boundary_weight, parts.outliers
         )
-        fences = (Fences if parts.fences else _Open)(lesson, parts.limits)
+        fences = (Fences if parts.fences else _Open)(lesson, CHOSEN)
         graphs: tuple[nn.Module, nn.Module] = (
             (FencedEncoder(network.encoder, fences), FencedScores(network, parts.weighted))
             if parts.network
-            else (_Nearest(lesson, parts.limits), nn.Identity())
+            else (_Nearest(lesson, CHOSEN), nn.Identity())
         )
         details = Details(network, lesson.source.features, lesson.source.labels)
         return export(trained(task, features, graphs, details, {}), task.kind, {}).bundle
