@@ -20,7 +20,7 @@ from bd_trainer.osda.loop import Schedule, balanced, fit, pick
 from bd_trainer.osda.network import Network
 from bd_trainer.osda.outcome import Details, trained
 from bd_trainer.osda.teacher import Lesson, cluster_source, teach
-from bd_trainer.osda.thresholds import CHOSEN, Thresholds
+from bd_trainer.osda.thresholds import CHOSEN
 from bd_trainer.tasks import Clip, Task
 
 REVOLUTIONS = 10
@@ -69,13 +69,13 @@ def choose_features(task: Task) -> Fingerprint:
     return Fingerprint(rate_hz, min(wanted, possible) * FRAME_SAMPLES, rhythm)
 
 
-def prepare_lesson(task: Task, features: Fingerprint, limits: Thresholds = CHOSEN) -> Lesson:
+def prepare_lesson(task: Task, features: Fingerprint) -> Lesson:
     examples = read_examples(task.source, features)
     labels = class_indices(task.source, task)[examples.clips]
-    source = cluster_source(examples, labels, limits.mode_db)
+    source = cluster_source(examples, labels, CHOSEN.mode_db)
     if not task.target:
         return Lesson(source)
-    examples, limits = read_examples(task.target, features), limits.given(features.rhythm)
+    examples, limits = read_examples(task.target, features), CHOSEN.given(features.rhythm)
     healthy = task.classes.index(HEALTHY) if HEALTHY in task.classes else -1
     return teach(source, cluster(examples, examples.conditions, limits.same_db), healthy, limits)
 

@@ -86,7 +86,7 @@ def bundle_of(task: Task, parts: Parts, seed: int) -> Bundle:
     """As `default.train` and an export, with some parts left out."""
     with reproducible(seed):
         features = default.choose_features(task)
-        whole = default.prepare_lesson(task, features, CHOSEN)
+        whole = default.prepare_lesson(task, features)
         lesson = whole if parts.matching else Lesson(whole.source)
         unlabelled, training = whole.domains[-1].features, Training(seed=seed)
         network = default.fit_network(
